@@ -1,0 +1,34 @@
+package executor
+
+import (
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gridexec/gridexec/grid"
+)
+
+// Config describes a run. Only Dir is required.
+type Config struct {
+	// Dir is the work directory, which the compute nodes must see under the same path.
+	// It is created with mode 0700, and must be empty or hold a run.
+	Dir string
+	// Scheduler is "local", "slurm", or "auto" for what the machine has, else "local".
+	// It defaults to "local". For a run that exists, the default and "auto" keep the run's own.
+	Scheduler string
+	// MemoryMode is how the site wants to be asked for memory. It defaults to grid.MemoryPerJob.
+	MemoryMode grid.MemoryMode
+	// QueueSize bounds the jobs in flight, array elements counted singly. It defaults to 500.
+	QueueSize int
+	// Poll is the time between listings of the scheduler. It defaults to 15 s, and to 1 s on "local".
+	Poll time.Duration
+	// CommandTimeout is the deadline of a scheduler command. It defaults to 3 minutes.
+	CommandTimeout time.Duration
+	// MarkerTimeout is how long the marker or the outputs of an ended job are waited for.
+	// It defaults to 3 minutes.
+	MarkerTimeout time.Duration
+	// Hold keeps a resumed run's waiting tasks back until the first Submit, which may change them.
+	Hold bool
+	// Logger defaults to none.
+	Logger hclog.Logger
+}

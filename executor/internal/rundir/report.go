@@ -1,0 +1,43 @@
+package rundir
+
+import "time"
+
+// Report is how the wrapper says that an attempt ended. A marker and a notice both carry it.
+type Report struct {
+	Code int
+	// Signal is the name, without SIG, of a terminating signal that the wrapper received.
+	Signal string
+	// OOMKill says that the kernel killed a process of the attempt for memory.
+	OOMKill bool
+	// TimeLimit says that the wrapper itself ended the command at its time limit.
+	TimeLimit bool
+	// MissingOutput says that the command exited 0 without one of its declared outputs.
+	MissingOutput bool
+	// OldOutput says that a declared output is older than the attempt's claim.
+	OldOutput bool
+}
+
+// Marker is the content of a whole marker. What the wrapper could not learn is zero.
+type Marker struct {
+	Report
+	Job, Host      string
+	Started, Ended time.Time
+	CPU            time.Duration
+	PeakMemory     int64
+	// Outputs has one entry for each declared output, in order, when Code is 0.
+	Outputs []Output
+}
+
+// Output is a declared output as the wrapper saw it.
+type Output struct {
+	Missing bool
+	Old     bool
+	// Size is -1 for anything but a regular file.
+	Size int64
+}
+
+// Notice is the name of a file in the inbox.
+type Notice struct {
+	Attempt AttemptID
+	Report
+}

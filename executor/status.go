@@ -1,0 +1,115 @@
+package executor
+
+import "time"
+
+// State is where a task or an attempt stands.
+type State string
+
+// The states. The last three are verdicts.
+const (
+	Waiting   State = "waiting" // not with the scheduler
+	Queued    State = "queued"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Ended reports whether the state is a verdict.
+func (s State) Ended() bool { return s == Succeeded || s == Failed || s == Cancelled }
+
+// Cause is why a task failed. Later releases may add causes.
+type Cause string
+
+// The causes.
+const (
+	CauseExit          Cause = "exit"   // an exit code other than 0
+	CauseSignal        Cause = "signal" // the job was signalled, and the scheduler does not say why
+	CauseOutOfMemory   Cause = "out-of-memory"
+	CauseTimeLimit     Cause = "time-limit"
+	CauseNodeFailure   Cause = "node-failure"
+	CausePreempted     Cause = "preempted" // or requeued
+	CauseNeverStarted  Cause = "never-started"
+	CauseRefused       Cause = "refused" // by the scheduler, at submit
+	CauseMissingOutput Cause = "missing-output"
+	CauseLost          Cause = "lost" // it started, and its outcome is unknown; a late marker replaces this
+)
+
+// Evidence is what a verdict rests on.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	EvidenceMarker    Evidence = "marker"
+	EvidenceNotice    Evidence = "notice"
+	EvidenceScheduler Evidence = "scheduler"
+)
+
+// Cursor is a place in a run's history, valid across restarts. The empty one is the beginning.
+type Cursor string
+
+// Status is the latest state of a task.
+type Status struct {
+	Name string
+	// Command is the start of the task's command, for display.
+	Command  string
+	State    State
+	Cause    Cause
+	ExitCode *int // nil when unknown
+	Evidence Evidence
+	// Attempts is the number of the latest attempt, which JobID and Dir belong to.
+	Attempts int
+	JobID    string
+	Dir      string
+	// Detail says why the task failed, or what it is waiting for.
+	Detail   string
+	Warnings []string
+	// Cursor makes Watch go on after this status.
+	Cursor Cursor
+}
+
+// Attempt is one try at a task. What is not known is left at zero.
+type Attempt struct {
+	Number   int // from 1
+	State    State
+	Cause    Cause
+	ExitCode *int
+	Evidence Evidence
+	JobID    string
+	Host     string
+	Dir      string
+	Detail   string
+	Warnings []string
+	// Submitted is by the owner's clock; Started and Ended are by the compute node's.
+	Submitted, Started, Ended time.Time
+	CPU                       time.Duration
+	PeakMemory                int64 // bytes
+}
+
+// Info describes a run.
+type Info struct {
+	ID         string
+	Dir        string // absolute
+	Scheduler  string
+	Filesystem string
+	// Owner names the process that holds the baton. It is empty when none does,
+	// or when that process is known to be dead.
+	Owner string
+	// Counts is the number of tasks in each state.
+	Counts map[State]int
+	// Warnings name damage to the journal, and whatever is not answering the owner.
+	Warnings []string
+}
+
+// LogOptions selects a task's output.
+type LogOptions struct {
+	// Attempt defaults to the latest.
+	Attempt int
+	// Stderr selects standard error in place of standard output.
+	Stderr bool
+	// Tail, when above 0, skips all but that many last bytes.
+	Tail int64
+	// Follow keeps reading until the attempt has ended. It also waits for an attempt that
+	// has not begun, until the task has ended without it.
+	Follow bool
+}

@@ -1,0 +1,191 @@
+// Package grid is the interface between the executor and a batch scheduler.
+// It knows jobs, and nothing of tasks or markers. Each subpackage is one back end.
+package grid
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+// Scheduler is a batch scheduler. Its methods may be called at the same time, and
+// each returns soon after its context ends, even when a command of the scheduler hangs.
+type Scheduler interface {
+	// Traits describes the back end. It makes no call.
+	Traits() Traits
+
+	// Check refuses resources that this back end cannot express, in words for a user.
+	// It makes no call.
+	Check(Resources) error
+
+	// Submit sends one job, or one array of jobs.
+	Submit(context.Context, Request) Receipt
+
+	// List returns the caller's jobs whose token starts with prefix, one for each array
+	// element, with ended ones for as long as the scheduler shows them. The listing is
+	// complete or it is an error. It covers every cluster that expected names, and its
+	// cost does not grow with expected. A job whose submit was uncertain is expected with no ID.
+	List(ctx context.Context, prefix string, expected []JobID) ([]Job, error)
+
+	// History returns what accounting knows of the latest run of these jobs. A job with no
+	// record yet is left out, and so is a record under another token. It returns
+	// ErrNoHistory where there is no accounting.
+	History(context.Context, []JobID) ([]Job, error)
+
+	// Cancel asks for these jobs to end. It touches no other element of their arrays, and no
+	// job that holds the same ID under another token. Only a listing shows whether it worked.
+	Cancel(context.Context, []JobID) error
+}
+
+// Notifier is a Scheduler that knows at once when a job ends.
+type Notifier interface {
+	// Ended receives after one or more jobs have ended.
+	Ended() <-chan struct{}
+}
+
+// ErrNoHistory says that the scheduler keeps no accounting records.
+var ErrNoHistory = errors.New("the scheduler keeps no history")
+
+// Options is what the New function of every back end takes.
+type Options struct {
+	// Logger defaults to none.
+	Logger hclog.Logger
+	// CommandTimeout is the deadline of one scheduler command. It defaults to three minutes.
+	CommandTimeout time.Duration
+	// MemoryMode defaults to MemoryPerJob.
+	MemoryMode MemoryMode
+}
+
+// MemoryMode is the way in which a site wants to be asked for memory.
+type MemoryMode string
+
+// The ways to send Resources.Memory.
+const (
+	MemoryPerJob MemoryMode = "job"  // as it is
+	MemoryPerCPU MemoryMode = "cpu"  // divided among the CPUs
+	MemoryUnsent MemoryMode = "none" // not at all
+)
+
+// Traits is what a caller must know about a back end.
+type Traits struct {
+	// Name is the value of --scheduler that selects it.
+	Name string
+	// CPUs and Memory, in bytes, are set by a back end that has no queue and starts a job at
+	// once. The caller keeps the sum of its live jobs within them; a job has at least one CPU.
+	CPUs   int
+	Memory int64
+	// EnforcesTime is false when the script must keep to Resources.Time by itself.
+	EnforcesTime bool
+	// JobVariables are shell patterns for the variables that the scheduler sets for each job.
+	JobVariables []string
+	// JobCgroup is a shell pattern for the path of a cgroup that holds one job and nothing
+	// else. It is empty when jobs have no such cgroup.
+	JobCgroup string
+}
+
+// Resources is what a job asks for. Nothing is sent for a field left at zero.
+type Resources struct {
+	CPUs    int           // for each of Tasks
+	Memory  int64         // bytes, on each node
+	Time    time.Duration // wall time
+	GPUs    int           // on each node
+	GPUType string
+	Nodes   int
+	Tasks   int // parallel processes, such as MPI ranks
+	Queue   string
+	Account string
+	// SubmitArgs are further arguments of the submit command. One replaces our flag of the same
+	// kind, and none may touch the job's name, array, output or wait options.
+	SubmitArgs []string
+}
+
+// Request is one submit.
+type Request struct {
+	// Token names the jobs. It is unique, starts with a letter, and has only letters, digits and "-".
+	Token string
+	// Count is the number of jobs, at least 1. More than one makes an array.
+	Count int
+	// Script is run by bash in each job, from "/", and has no "#!" line. The back end puts lines
+	// before it that set, without exporting them, grid_index (from 0 to Count-1) and grid_job
+	// (the job's ID). The whole text is readable at "${BASH_SOURCE[0]}".
+	Script []byte
+	// Log is the absolute path of the file to which all the jobs append their own output.
+	Log       string
+	Resources Resources
+}
+
+// Outcome is how a submit ended.
+type Outcome int
+
+// The outcomes of a submit. Only the two refusals prove that no job exists.
+const (
+	Uncertain     Outcome = iota // the jobs may exist; look them up by their token
+	Accepted                     // every job exists
+	RefusedForNow                // the same request, or a smaller one, may pass later
+	Refused                      // no request with these resources will pass
+)
+
+// Receipt is the answer to a submit.
+type Receipt struct {
+	Outcome Outcome
+	// Cluster and IDs, one for each index, are set when the request was accepted. Cluster is
+	// also set for an uncertain request whose cluster is known.
+	Cluster string
+	IDs     []string
+	// MaxCount, with RefusedForNow, is a smaller Count that is worth trying at once.
+	MaxCount int
+	// Message is the scheduler's own words, when it did not accept.
+	Message string
+}
+
+// JobID names one job. Schedulers reuse IDs, so an ID means nothing without the token.
+type JobID struct {
+	Cluster string // empty for the default one
+	ID      string // as a user would type it, such as "4711_7"
+	Token   string
+	Index   int // from 0
+}
+
+// Phase is the part of a scheduler's state that decisions rest on.
+type Phase int
+
+// The phases of a job. All but Ended mean alive.
+const (
+	Unknown Phase = iota // a state that the back end does not know, or a job out of reach
+	Pending
+	Running // suspended and completing too
+	Ended
+)
+
+// Ending is why a job ended.
+type Ending int
+
+// The endings of a job. The ending outranks the exit code.
+const (
+	Unexplained Ending = iota
+	Exited             // the script returned Code
+	Signalled          // the script died of a signal, for no reason that the scheduler gives
+	OutOfMemory
+	TimeLimit
+	NodeFailure // the script may live on
+	Preempted
+	Cancelled
+)
+
+// Job is what the scheduler says of one job.
+type Job struct {
+	JobID
+	Phase Phase
+	// State and Reason are the scheduler's own words.
+	State, Reason string
+	Host          string
+	// Ending is set when the phase is Ended, and Code when the ending is Exited.
+	Ending Ending
+	Code   int
+	// CodeInexact says that the scheduler may have changed a Code other than 0.
+	CodeInexact bool
+	// Restarted says that the scheduler is known to have run the script more than once.
+	Restarted bool
+}
