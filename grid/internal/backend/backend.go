@@ -1,0 +1,130 @@
+// Package backend holds what all back ends do alike.
+package backend
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// WithDefaults fills in what the options leave out.
+func WithDefaults(o grid.Options) (grid.Options, error) {
+	if o.Logger == nil {
+		o.Logger = hclog.NewNullLogger()
+	}
+	if o.CommandTimeout <= 0 {
+		o.CommandTimeout = defaults.CommandTimeout
+	}
+	switch o.MemoryMode {
+	case "":
+		o.MemoryMode = grid.MemoryPerJob
+	case grid.MemoryPerJob, grid.MemoryPerCPU, grid.MemoryUnsent:
+	default:
+		return o, fmt.Errorf("unknown memory mode %q; use %s, %s or %s",
+			o.MemoryMode, grid.MemoryPerJob, grid.MemoryPerCPU, grid.MemoryUnsent)
+	}
+	return o, nil
+}
+
+// CheckResources refuses what makes no sense on any scheduler.
+func CheckResources(r grid.Resources) error {
+	hasNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
+	switch {
+	case min(r.CPUs, r.GPUs, r.Nodes, r.Tasks) < 0 || r.Memory < 0 || r.Time < 0:
+		return errors.New("a resource is negative; give a positive amount or leave it out")
+	case r.GPUType != "" && r.GPUs == 0:
+		return fmt.Errorf("GPUs of type %q were asked for without a number; give one", r.GPUType)
+	case hasNUL(r.Queue+r.Account+r.GPUType) || slices.ContainsFunc(r.SubmitArgs, hasNUL):
+		return errors.New("a queue, account, GPU type or submit argument holds a NUL byte; remove it")
+	}
+	return nil
+}
+
+var tokenPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+
+// IsToken says whether a job's name could be a token.
+func IsToken(name string) bool { return tokenPattern.MatchString(name) }
+
+// Screen refuses a request that must not reach the scheduler.
+func Screen(ctx context.Context, s grid.Scheduler, r grid.Request) (refusal grid.Receipt, ok bool) {
+	err := s.Check(r.Resources)
+	switch {
+	case err != nil:
+	case !IsToken(r.Token):
+		err = fmt.Errorf("the token %q must start with a letter and have only letters, digits and -", r.Token)
+	case r.Count < 1:
+		err = fmt.Errorf("a submit needs at least one job, not %d", r.Count)
+	case !filepath.IsAbs(r.Log) || strings.ContainsRune(r.Log, 0):
+		err = fmt.Errorf("the log %q must be an absolute path", r.Log)
+	case ctx.Err() != nil:
+		return grid.Receipt{Outcome: grid.RefusedForNow, Message: ctx.Err().Error()}, false
+	default:
+		return grid.Receipt{}, true
+	}
+	return grid.Receipt{Outcome: grid.Refused, Message: err.Error()}, false
+}
+
+// Megabytes rounds up, so that a job never gets less than it asked for.
+func Megabytes(bytes int64) int64 { return DivideUp(bytes, 1<<20) }
+
+// DivideUp divides a number that is not negative, and rounds up.
+func DivideUp(n, by int64) int64 { return n/by + min(n%by, 1) }
+
+// Await returns what call returns, or leaves it behind when ctx ends first.
+func Await[T any](ctx context.Context, call func() (T, error)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	done := make(chan result, 1)
+	go func() {
+		value, err := call()
+		done <- result{value, err}
+	}()
+	select {
+	case r := <-done:
+		return r.value, r.err
+	case <-ctx.Done():
+		var none T
+		return none, context.Cause(ctx)
+	}
+}
+
+// Split cuts words into runs that fit on one command line, or in one argument with a separator between them.
+func Split(words []string) [][]string {
+	var runs [][]string
+	start, size := 0, 0
+	for i, word := range words {
+		if size += len(word) + 1; size > defaults.MaxArgumentBytes && i > start {
+			runs = append(runs, words[start:i:i])
+			start, size = i, len(word)+1
+		}
+	}
+	if start < len(words) {
+		runs = append(runs, words[start:])
+	}
+	return runs
+}
+
+// UnknownStates warns once of each state that a back end does not know.
+type UnknownStates struct {
+	Logger hclog.Logger
+	seen   sync.Map
+}
+
+// Note records a state.
+func (u *UnknownStates) Note(state string) {
+	if _, seen := u.seen.LoadOrStore(state, true); !seen {
+		u.Logger.Warn("the scheduler shows an unknown state; such jobs count as alive", "state", hclog.Quote(state))
+	}
+}

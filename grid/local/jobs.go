@@ -1,0 +1,137 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/gridexec/gridexec/grid"
+)
+
+type jobKey struct {
+	token string
+	index int
+}
+
+func keyOf(id grid.JobID) jobKey { return jobKey{id.Token, id.Index} }
+
+// job is a child of ours, or one of an earlier process that we were asked about.
+type job struct {
+	grid.Job
+	process   identity
+	child     *os.Process // nil when another process started it
+	cancelled bool
+	killer    *time.Timer
+	endedAt   time.Time
+}
+
+func (s *scheduler) newJob(key jobKey, process identity) *job {
+	id := grid.JobID{ID: process.String(), Token: key.token, Index: key.index}
+	return &job{Job: grid.Job{JobID: id, Phase: grid.Running, State: "running", Host: s.host}, process: process}
+}
+
+// end needs the lock.
+func (s *scheduler) end(j *job, ending grid.Ending, code int, reason string) {
+	j.Phase, j.State, j.Ending, j.Code, j.Reason = grid.Ended, "ended", ending, code, reason
+	j.endedAt = time.Now()
+	if j.cancelled {
+		j.State, j.Ending, j.Code = "cancelled", grid.Cancelled, 0
+		j.killer.Stop()
+	}
+	s.over = append(s.over, j)
+	if len(s.over) > s.maxEnded {
+		delete(s.jobs, keyOf(s.over[0].JobID))
+		s.over = s.over[1:]
+	}
+}
+
+func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
+	listing, err := s.adopt(ctx, expected)
+	if err != nil {
+		return nil, err
+	}
+	listing = slices.DeleteFunc(listing, func(j grid.Job) bool { return !strings.HasPrefix(j.Token, prefix) })
+	wanted := make(map[jobKey]bool, len(expected))
+	for _, id := range expected {
+		wanted[keyOf(id)] = true
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.over = slices.DeleteFunc(s.over, func(j *job) bool {
+		key := keyOf(j.JobID)
+		stale := strings.HasPrefix(j.Token, prefix) && !wanted[key] && time.Since(j.endedAt) >= s.keepEnded
+		if stale {
+			delete(s.jobs, key)
+		}
+		return stale
+	})
+	for key, j := range s.jobs {
+		if !strings.HasPrefix(key.token, prefix) {
+			continue
+		}
+		if err := s.refresh(j); err != nil {
+			return nil, err
+		}
+		if s.jobs[key] != nil {
+			listing = append(listing, j.Job)
+		}
+	}
+	return listing, nil
+}
+
+// refresh notices the end of a job that is not our child. We cannot learn how it
+// ended, so unless we cancelled it, it is simply gone. It needs the lock.
+func (s *scheduler) refresh(j *job) error {
+	if j.child != nil || j.Phase == grid.Ended {
+		return nil
+	}
+	switch alive, err := j.process.alive(); {
+	case err != nil || alive:
+		return err
+	case j.cancelled:
+		s.end(j, grid.Cancelled, 0, "")
+	default:
+		delete(s.jobs, keyOf(j.JobID))
+	}
+	return nil
+}
+
+func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
+	unreachable, err := s.adopt(ctx, ids)
+	errs := []error{err}
+	if len(unreachable) > 0 {
+		first := unreachable[0]
+		errs = append(errs, fmt.Errorf("cannot cancel %d of the jobs, such as %s: %s", len(unreachable), first.ID, first.Reason))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range ids {
+		if j := s.jobs[keyOf(id)]; j != nil && (id.ID == "" || id.ID == j.ID) {
+			errs = append(errs, s.terminate(j))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// terminate needs the lock.
+func (s *scheduler) terminate(j *job) error {
+	if j.cancelled || j.Phase == grid.Ended {
+		return nil
+	}
+	if sent, err := j.process.signal(j.process.pid, syscall.SIGTERM); !sent {
+		return err
+	}
+	j.cancelled = true
+	j.killer = time.AfterFunc(s.killAfter, func() {
+		if _, err := j.process.signal(-j.process.pid, syscall.SIGKILL); err != nil {
+			s.log.Warn("cannot kill a cancelled job", "job", j.process, "error", err)
+		}
+	})
+	return nil
+}
