@@ -15,6 +15,9 @@ type Report struct {
 	MissingOutput bool
 	// OldOutput says that a declared output is older than the attempt's claim.
 	OldOutput bool
+	// NotStarted says that the wrapper claimed the attempt and then did not start its command,
+	// for a signal or for files that it could not write. Code is 125.
+	NotStarted bool
 }
 
 // Marker is the content of a whole marker. What the wrapper could not learn is zero.

@@ -1,0 +1,115 @@
+// Package wrapper makes the script that a job runs: one fixed bash file, then a table of attempts.
+package wrapper
+
+import (
+	_ "embed"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+//go:embed wrapper.bash
+var source string
+
+// Attempt is what the wrapper needs to run one attempt, and an owner to recover it.
+// Its strings may hold any byte but NUL.
+type Attempt struct {
+	ID   rundir.AttemptID
+	Name string
+	// Hash is that of the task's definition.
+	Hash string
+	// Script is run when Argv is empty.
+	Script string
+	Argv   []string
+	// Dir is absolute.
+	Dir string
+	// EnvHash names the environment file. If it is empty, there is none.
+	EnvHash      string
+	Env, Outputs []string
+	// Time, if positive, is enforced by the wrapper.
+	Time     time.Duration
+	AllowOOM bool
+}
+
+// Submit is one job or array.
+type Submit struct {
+	Dir    rundir.Dir
+	RunID  string
+	Traits grid.Traits
+	// Jobs holds, for each array index, the attempts that it runs in turn.
+	Jobs [][]Attempt
+}
+
+// settings are the data that only tests change.
+type settings struct {
+	visibilityWait, killGrace, leftoverWait, signalWait, noticeWait time.Duration
+	cgroupList, cgroupRoot                                          string
+}
+
+var standard = settings{
+	visibilityWait: defaults.VisibilityWait,
+	killGrace:      defaults.KillGrace,
+	leftoverWait:   defaults.LeftoverWait,
+	signalWait:     defaults.SignalWait,
+	noticeWait:     defaults.NoticeWait,
+	cgroupList:     "/proc/self/cgroup",
+	cgroupRoot:     "/sys/fs/cgroup",
+}
+
+// Script gives the grid.Request.Script of a submit.
+func Script(s Submit) []byte { return standard.script(s) }
+
+func (c settings) script(s Submit) []byte {
+	ms := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
+	out := append([]byte(source), '\n')
+	for _, setting := range [][2]string{
+		{"run", string(s.Dir)},
+		{"run_id", s.RunID},
+		{"job_cgroup", s.Traits.JobCgroup},
+		{"cgroup_list", c.cgroupList},
+		{"cgroup_root", c.cgroupRoot},
+		{"visibility_wait", ms(c.visibilityWait)},
+		{"kill_grace", ms(c.killGrace)},
+		{"leftover_wait", ms(c.leftoverWait)},
+		{"signal_wait", ms(c.signalWait)},
+		{"notice_wait", ms(c.noticeWait)},
+		{"refresh_entries", strconv.Itoa(defaults.RefreshEntries)},
+		{"max_argument", strconv.Itoa(defaults.MaxInlineScriptBytes)},
+	} {
+		out = fmt.Appendf(out, "gx_%s=%s\n", setting[0], quote(setting[1]))
+	}
+	out = append(appendWords(append(out, "gx_keep_job_variables"...), s.Traits.JobVariables), '\n')
+	out = fmt.Appendf(out, "%s%d; exit\n", tableStart, len(s.Jobs))
+	for _, attempts := range s.Jobs {
+		out = append(appendRow(out, attempts), '\n')
+	}
+	return out
+}
+
+// ParseScript gives back the Jobs of a script, with or without a back end's lines before it.
+// A table that is cut short or malformed is an error.
+func ParseScript(script []byte) ([][]Attempt, error) {
+	_, table, found := strings.Cut(string(script), "\n"+tableStart)
+	lines := strings.Split(table, "\n")
+	rows, err := strconv.Atoi(strings.TrimSuffix(lines[0], "; exit"))
+	if !found || err != nil || rows < 0 {
+		return nil, fmt.Errorf("the script of %d bytes has no table of attempts", len(script))
+	}
+	if whole := len(lines) - 2; whole < rows {
+		return nil, fmt.Errorf("the script's table is cut short: %d of %d rows", max(whole, 0), rows)
+	}
+	var jobs [][]Attempt
+	for i, line := range lines[1 : 1+rows] {
+		attempts, err := parseRow(line)
+		if err != nil {
+			return nil, fmt.Errorf("row %d of the script's table: %w", i, err)
+		}
+		jobs = append(jobs, attempts)
+	}
+	return jobs, nil
+}
