@@ -13,7 +13,7 @@ const (
 	// PipeWait is how long a command's output may stay open, in a child of it, after the command has ended.
 	PipeWait = 2 * time.Second
 	// ProbeTimeout bounds a command that needs no server, and takes milliseconds unless it looks for one.
-	ProbeTimeout = 5 * time.Second
+	ProbeTimeout = 2 * time.Second
 	// MaxCommandOutput holds a listing of a million jobs.
 	MaxCommandOutput = 128 << 20
 	// MaxCommandMessage is more than anyone reads of a command's complaints.
@@ -22,7 +22,8 @@ const (
 	MaxArgumentBytes = 64 << 10
 	// MaxArrayIndex is the highest that Slurm can be set to allow.
 	MaxArrayIndex = 4_000_000
-	// UnnamedLimitPatience is how long one job is offered again to a policy that does not say which
-	// limit it broke, while the user has no job in the queue whose end could make room.
-	UnnamedLimitPatience = 10 * time.Second
+	// UnnamedLimitPatience is how long a limit that has no name may be blamed on the user's other jobs.
+	UnnamedLimitPatience = 5 * time.Minute
+	// HistoryDays is how far back a job is sought by name: longer than most sites let one run.
+	HistoryDays = 30
 )

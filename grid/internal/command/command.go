@@ -1,0 +1,154 @@
+// Package command runs a scheduler's commands so that none can hang or mislead its caller.
+package command
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+	"unicode"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/jobenv"
+)
+
+// ErrNotStarted marks the only failure that proves that a command did nothing.
+var ErrNotStarted = errors.New("could not be started")
+
+// shellSettings change how bash runs a script, be it a job's or a site's front for a command.
+var shellSettings = []string{
+	"SHELLOPTS", "BASHOPTS", "BASH_ENV", "ENV", "BASH_FUNC_*", "BASH_COMPAT", "BASH_XTRACEFD",
+	"POSIXLY_CORRECT", "CDPATH", "GLOBIGNORE", "EXECIGNORE", "FUNCNEST", "IFS", "TMOUT",
+}
+
+// Environ is this process's environment without the variables of an enclosing job, bash's
+// settings, and the variables that match drop. It suits a command whose environment a job inherits.
+func Environ(drop ...string) []string {
+	return jobenv.Without(jobenv.Scrub(os.Environ()), slices.Concat(shellSettings, drop)...)
+}
+
+// QueryEnviron is Environ with a fixed locale, for a command whose output is parsed.
+func QueryEnviron(drop ...string) []string {
+	return append(jobenv.Without(Environ(drop...), "LC_*", "LANG", "LANGUAGE"), "LC_ALL=C")
+}
+
+// Runner runs commands.
+type Runner struct {
+	Logger  hclog.Logger
+	Timeout time.Duration
+}
+
+// Call is one command.
+type Call struct {
+	Argv  []string
+	Env   []string
+	Stdin []byte
+}
+
+// Result is what a command printed, and its exit code.
+type Result struct {
+	Stdout, Stderr string
+	Code           int
+}
+
+// Run runs a command from "/" in a session of its own, where the terminal's Ctrl-C does not reach
+// it. An exit code is not an error. With an error, the result holds what was printed until then.
+func (r Runner) Run(ctx context.Context, call Call) (Result, error) {
+	began := time.Now()
+	ctx, cancel := context.WithTimeoutCause(ctx, r.Timeout,
+		fmt.Errorf("gave no answer in %s: %w", r.Timeout, context.DeadlineExceeded))
+	defer cancel()
+	stdout, stderr := &capture{limit: defaults.MaxCommandOutput}, &capture{limit: defaults.MaxCommandMessage}
+
+	// Finding, starting and reaping a program can each block for ever on a frozen mount.
+	code, err := backend.Await(ctx, func() (int, error) { return run(ctx, call, stdout, stderr) })
+	result := Result{Code: code}
+	var cut bool
+	result.Stderr, _ = stderr.text()
+	if result.Stdout, cut = stdout.text(); cut && err == nil {
+		err = fmt.Errorf("printed more than %d MB", defaults.MaxCommandOutput>>20)
+	}
+	r.Logger.Debug("ran a scheduler command", "argv", call.Argv, "took", time.Since(began),
+		"code", code, "stderr", result.Complaint(), "error", err)
+	if err != nil {
+		return result, fmt.Errorf("%s %w", call.Argv[0], err)
+	}
+	return result, nil
+}
+
+func run(ctx context.Context, call Call, stdout, stderr *capture) (int, error) {
+	cmd := exec.CommandContext(ctx, call.Argv[0], call.Argv[1:]...)
+	cmd.Dir = "/"
+	cmd.Env = append([]string{}, call.Env...) // nil would inherit everything
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(call.Stdin), stdout, stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = defaults.PipeWait
+	if err := cmd.Start(); err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrNotStarted, err)
+	}
+	// Pipes that a child of the command keeps open do not undo its exit code.
+	err := cmd.Wait()
+	switch state := cmd.ProcessState; {
+	case state != nil && state.Exited():
+		return state.ExitCode(), nil
+	case ctx.Err() != nil:
+		return 0, context.Cause(ctx)
+	default:
+		return 0, fmt.Errorf("died: %w", err)
+	}
+}
+
+// Complaint is the standard error on one line that is safe to show, with repeated lines once.
+func (r Result) Complaint() string {
+	const most = 2000
+	var lines []string
+	for line := range strings.Lines(r.Stderr) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	text := strings.Join(slices.Compact(lines), "; ")
+	if len(text) > most {
+		text = "..." + text[len(text)-most:] // the cause comes last
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// capture keeps the start of a stream. It may be read while an abandoned command still writes.
+type capture struct {
+	mu    sync.Mutex
+	kept  strings.Builder
+	limit int
+	cut   bool
+}
+
+func (c *capture) Write(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n := min(len(p), c.limit-c.kept.Len())
+	c.kept.Write(p[:n])
+	c.cut = c.cut || n < len(p)
+	return len(p), nil
+}
+
+func (c *capture) text() (text string, cut bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.kept.String(), c.cut
+}

@@ -1,0 +1,84 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+)
+
+// Cancel checks the tokens in a fresh listing, and gives scancel no filter: with one, such as
+// --name, it takes every pending element of an array although only one was named.
+func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
+	var errs []error
+	for cluster, group := range s.byCluster(ctx, ids) {
+		errs = append(errs, s.cancelOn(ctx, cluster, group))
+	}
+	return errors.Join(errs...)
+}
+
+func (s *scheduler) cancelOn(ctx context.Context, cluster string, ids []grid.JobID) error {
+	tokens := map[string]bool{}
+	for _, id := range ids {
+		tokens[id.Token] = true
+	}
+	listing, err := s.listCluster(ctx, cluster, ids, func(token string) bool { return tokens[token] })
+	if err != nil {
+		return err
+	}
+	asked := among(ids)
+	doomed := map[string][]grid.Job{}
+	for _, j := range listing {
+		if asked(j) && j.Phase != grid.Ended {
+			target := cluster
+			if cluster == "all" { // where one ID can name several jobs
+				target = j.Cluster
+			}
+			doomed[target] = append(doomed[target], j)
+		}
+	}
+	var errs []error
+	for target, jobs := range doomed {
+		for _, some := range backend.Split(scancelArgs(jobs)) {
+			if result, err := s.query(ctx, target, "scancel", some...); err != nil && !onlyEnded(result.Stderr) {
+				errs = append(errs, err)
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// scancelArgs names even a whole array by its elements, which costs no more. A listing that
+// had lost a row could make a part of an array look like the whole.
+func scancelArgs(jobs []grid.Job) []string {
+	var args []string
+	arrays := map[string][]int{}
+	for _, j := range jobs {
+		if base, _, inArray := strings.Cut(j.ID, "_"); inArray {
+			arrays[base] = append(arrays[base], j.Index)
+		} else {
+			args = append(args, j.ID)
+		}
+	}
+	for _, base := range slices.Sorted(maps.Keys(arrays)) {
+		slices.Sort(arrays[base])
+		for _, ranges := range backend.Split(formatRanges(arrays[base])) {
+			args = append(args, base+"_["+strings.Join(ranges, ",")+"]")
+		}
+	}
+	return args
+}
+
+// onlyEnded says that scancel complained of nothing but jobs that ended before it came.
+func onlyEnded(stderr string) bool {
+	for line := range strings.Lines(stderr) {
+		if !strings.Contains(line, "already completing or completed") && !strings.Contains(line, "Invalid job id specified") {
+			return false
+		}
+	}
+	return stderr != ""
+}

@@ -1,0 +1,143 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+)
+
+// nameMark stands on both sides of a job's name, which Slurm prints raw. No name holds it.
+var nameMark = "|~" + rand.Text()[:8] + "|"
+
+func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
+	s.mu.Lock()
+	s.prefix = prefix
+	s.mu.Unlock()
+	if len(expected) == 0 {
+		expected = []grid.JobID{{}} // of no known cluster, so that all candidates are asked
+	}
+	var listing []grid.Job
+	groups := s.byCluster(ctx, expected)
+	for _, cluster := range slices.Sorted(maps.Keys(groups)) {
+		jobs, err := s.listCluster(ctx, cluster, groups[cluster], func(token string) bool { return strings.HasPrefix(token, prefix) })
+		if err != nil {
+			return nil, err
+		}
+		listing = append(listing, jobs...)
+	}
+	// "all" overlaps the clusters that are named.
+	seen := map[grid.JobID]bool{}
+	return slices.DeleteFunc(listing, func(j grid.Job) bool {
+		again := seen[j.JobID]
+		seen[j.JobID] = true
+		return again
+	}), nil
+}
+
+func (s *scheduler) listCluster(ctx context.Context, cluster string, expected []grid.JobID, ours func(token string) bool) ([]grid.Job, error) {
+	rows, err := s.squeue(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	rows = slices.DeleteFunc(rows, func(r row) bool { return !ours(r.Token) || !backend.IsToken(r.Token) })
+	elements, err := expand(rows, expected)
+	if err != nil {
+		return nil, fmt.Errorf("squeue: %w", err)
+	}
+	return s.noteStates(latest(elements, expected)), nil
+}
+
+func (s *scheduler) noteStates(jobs []grid.Job) []grid.Job {
+	for _, j := range jobs {
+		if j.Phase == grid.Unknown {
+			s.unknown.Note(j.State)
+		}
+	}
+	return jobs
+}
+
+// squeueArgs keeps the header, which tells an empty queue from no answer. --all shows hidden
+// partitions. The old form has no exit status and no count of restarts.
+func squeueArgs(old bool, mark string) []string {
+	if old {
+		return []string{"--all", "--array", "--states=all", "--user=" + strconv.Itoa(os.Getuid()),
+			"--format=%i|%T|||%N|%r" + mark + "%j" + mark}
+	}
+	return []string{"--all", "--array", "--states=all", "--me",
+		"--Format=JobArrayID:|,State:|,exit_code:|,RestartCnt:|,NodeList:|,Reason:" + mark + ",Name:" + mark}
+}
+
+var unknownFlag = anyOf(`unrecognized option`, `invalid option`, `Invalid job (format|state)`)
+
+// squeue lists all the user's jobs on a cluster.
+func (s *scheduler) squeue(ctx context.Context, cluster string) ([]row, error) {
+	old := s.oldSqueue.Load()
+	for {
+		result, err := s.query(ctx, cluster, "squeue", squeueArgs(old, nameMark)...)
+		rejected := unknownFlag.MatchString(result.Stderr)
+		// Before --Format had suffixes, it took them for widths.
+		unmarked := err == nil && strings.Contains(result.Stdout, "NAME") && !strings.Contains(result.Stdout, "|")
+		switch {
+		case (rejected || unmarked) && !old:
+			old = true
+			continue
+		case rejected:
+			version := cmp.Or(strings.TrimSpace(s.probe(ctx, "squeue").Stdout), "version unknown")
+			return nil, fmt.Errorf("this Slurm (%.40s) is too old for our squeue flags; use newer commands: %s", version, result.Complaint())
+		case err != nil:
+			return nil, err
+		}
+		rows, err := parseListing(result.Stdout, nameMark, cluster)
+		if err != nil {
+			return nil, fmt.Errorf("squeue: %w", err)
+		}
+		s.oldSqueue.Store(old)
+		return rows, nil
+	}
+}
+
+var errCutOff = errors.New("its output is empty or cut off")
+
+func parseListing(text, mark, cluster string) ([]row, error) {
+	pieces := strings.Split(text, mark)
+	last := len(pieces) - 1
+	if last == 0 || last%2 != 0 || !strings.HasPrefix(pieces[last], "\n") || strings.Contains(pieces[last], "|") ||
+		!strings.HasSuffix(text, "\n") {
+		return nil, errCutOff
+	}
+	var rows []row
+	for i := 0; i < last; i += 2 {
+		// A site's notice or a cluster's name may come before a header.
+		start := strings.LastIndexByte(pieces[i], '\n') + 1
+		before, line := pieces[i][:start], pieces[i][start:]
+		if strings.HasPrefix(line, "JOBID|") {
+			if _, name, named := strings.Cut(before, "CLUSTER: "); named {
+				cluster = strings.TrimSpace(name)
+			}
+			continue
+		}
+		fields := strings.SplitN(line, "|", 6)
+		if i == 0 || before != "\n" || len(fields) != 6 {
+			return nil, fmt.Errorf("cannot understand the line %.200q", pieces[i])
+		}
+		var r row
+		r.Cluster, r.ID, r.Token = cluster, fields[0], pieces[i+1]
+		r.Host, r.Reason = blank(fields[4]), blank(fields[5])
+		restarts, _ := strconv.Atoi(fields[3])
+		r.Restarted = restarts > 0
+		status, _ := strconv.Atoi(fields[2]) // as from wait(2); without it a failure stays unexplained
+		r.setState(fields[1], status>>8, status&0x7f)
+		rows = append(rows, r)
+	}
+	return rows, nil
+}

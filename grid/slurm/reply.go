@@ -1,0 +1,124 @@
+package slurm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/command"
+)
+
+// reply is what sbatch's output means.
+type reply struct {
+	grid.Receipt
+	limit limit
+}
+
+// limit is a kind of refusal that needs more than a receipt.
+type limit int
+
+const (
+	noLimit limit = iota
+	arraySizeLimit
+	unnamedLimit
+)
+
+func anyOf(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
+}
+
+var (
+	// Sites print notices around the ID, and some of their fronts for sbatch drop --parsable.
+	idLine = regexp.MustCompile(`(?m)^(?:Submitted batch job )?([1-9]\d*)(?:(?:;| on cluster )(\S+))?[ \r]*\n`)
+
+	// lostReply is a failure after the request may have been sent.
+	lostReply = anyOf(`(?i:timed out)`, `Zero Bytes`, `(send|receive|shutdown) failure`, `Connection reset`, `Broken pipe`,
+		`Unexpected message`, `Insane message`, `Header lengths`, `(?i:authentication)`, `(?i:protocol version)`)
+
+	notNow = anyOf(`connect failure`, `standby mode`, `Could not establish a configuration source`,
+		`can't be reached now`, `[Pp]roblem talking to the database`,
+		`Required partition not available`, `Requested nodes are busy`, `submissions disabled`, `presently disabled`,
+		`Rate limit exceeded`, `I/O error writing script`)
+
+	// queueFull is the controller's MaxJobCount.
+	queueFull = anyOf(`failed: Resource temporarily unavailable`, `Unable to create job record`)
+
+	policyRefusal = regexp.MustCompile(`Job violates accounting/QOS policy`)
+	limitName     = regexp.MustCompile(`\b(Assoc|QOS|Max)[A-Z][A-Za-z]+`)
+	submitLimit   = regexp.MustCompile(`(Max|Grp)Submit`)
+
+	// badUsage is sbatch's own refusal, before it sends anything.
+	badUsage = anyOf(`unrecognized option`, `invalid option`, `is ambiguous`, `requires an argument`, `doesn't allow an argument`,
+		`mutually exclusive`, `Invalid (numeric value|--\S+)`, `Batch script (contains|is empty)`, `Unable to open file`,
+		`cli_filter plugin terminated`, `No cluster '.*' known`, `(?i:accounting storage is disabled|not running a supported accounting)`)
+
+	rejection = anyOf(`error: (Batch job submission failed: )?Invalid `, `(?i:specification invalid)`, `Access/permission denied`,
+		`failed: (Requested|Required|More processors|Memory required|Pathname|No partition|No eligible|Access denied|User's group)`,
+		`failed: (Job dependency|Job size|Job can not|Job --batch|Time limit|Duplicate|Burst Buffer|Multiple|Cannot request|Container)`,
+		// A site's filter explains itself, and leaves the controller nothing to add.
+		`error: .*\n(.*\n)*.*failed: Unspecified error`,
+		`error: .*\b(?i:not (allowed|permitted|supported)|must (specify|request)|rejected)\b`)
+)
+
+func parseReply(result command.Result, err error, count int) reply {
+	ids := idLine.FindAllStringSubmatch(result.Stdout, -1)
+	r := reply{Receipt: grid.Receipt{Message: result.Complaint()}}
+	if len(ids) == 1 {
+		r.Cluster = ids[0][2]
+	}
+	switch {
+	case err != nil:
+		r.Message = strings.TrimSuffix(err.Error()+"; "+r.Message, "; ")
+		if errors.Is(err, syscall.E2BIG) {
+			r.Outcome = grid.Refused
+		} else if errors.Is(err, command.ErrNotStarted) {
+			r.Outcome = grid.RefusedForNow
+		}
+	case result.Code == 0 && len(ids) == 1:
+		r.Outcome, r.Message, r.IDs = grid.Accepted, "", elementIDs(ids[0][1], count)
+	case result.Code == 0:
+		r.Message = strings.TrimSuffix(fmt.Sprintf("sbatch printed %.200q in place of one job ID; %s", result.Stdout, r.Message), "; ")
+	default:
+		r.Message = cmp.Or(r.Message, fmt.Sprintf("sbatch exited %d and printed %.200q", result.Code, result.Stdout))
+		if len(ids) == 0 {
+			r.classify(result.Stderr, count)
+		}
+	}
+	return r
+}
+
+// classify leaves uncertain whatever it does not recognise.
+func (r *reply) classify(stderr string, count int) {
+	smaller := func(l limit) { r.Outcome, r.MaxCount, r.limit = grid.RefusedForNow, count/2, l }
+	policy := policyRefusal.MatchString(stderr)
+	switch {
+	case lostReply.MatchString(stderr):
+	case policy && submitLimit.MatchString(stderr), queueFull.MatchString(stderr):
+		smaller(noLimit)
+	case policy && !limitName.MatchString(stderr):
+		smaller(unnamedLimit)
+	case count > 1 && strings.Contains(stderr, "Invalid job array specification"):
+		smaller(arraySizeLimit)
+	case policy, badUsage.MatchString(stderr):
+		r.Outcome = grid.Refused
+	case notNow.MatchString(stderr):
+		r.Outcome = grid.RefusedForNow
+	case rejection.MatchString(stderr):
+		r.Outcome = grid.Refused
+	}
+}
+
+func elementIDs(base string, count int) []string {
+	if count == 1 {
+		return []string{base}
+	}
+	ids := make([]string, count)
+	for i := range ids {
+		ids[i] = elementID(base, i)
+	}
+	return ids
+}

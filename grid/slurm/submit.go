@@ -1,0 +1,106 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/jobenv"
+)
+
+// sbatch reads directives only up to the first command, so none can follow these lines. With -p,
+// bash ignores the settings and functions in an environment that a site or a user chose.
+const (
+	singlePrologue = "#!/bin/bash -p\ngrid_index=0 grid_job=$SLURM_JOB_ID\n"
+	arrayPrologue  = "#!/bin/bash -p\ngrid_index=$SLURM_ARRAY_TASK_ID grid_job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID\n"
+)
+
+func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
+	if refusal, ok := backend.Screen(ctx, s, r); !ok {
+		return refusal
+	}
+	given, _ := parseSubmitArgs(r.Resources.SubmitArgs) // screened above
+	clusters := cmp.Or(given["clusters"], s.envClusters)
+	call := command.Call{
+		Argv:  append([]string{"sbatch"}, sbatchArgs(r, given, s.memoryMode)...),
+		Env:   s.submitEnv,
+		Stdin: append([]byte(singlePrologue), r.Script...),
+	}
+	if r.Resources.GPUs > 0 {
+		call.Env = jobenv.Without(call.Env, "SBATCH_GPUS", "SBATCH_GPUS_PER_*") // they would add to our --gres
+	}
+	var limits site
+	if r.Count > 1 {
+		call.Stdin = append([]byte(arrayPrologue), r.Script...)
+		if limits = s.site(ctx, clusters); r.Count > limits.maxCount {
+			message := fmt.Sprintf("an array here holds at most %d jobs", limits.maxCount)
+			return grid.Receipt{Outcome: grid.RefusedForNow, MaxCount: limits.maxCount, Message: message}
+		}
+	}
+
+	reply := s.sbatch(ctx, call, r.Count)
+	if reply.limit == unnamedLimit && r.Count == 1 {
+		reply = s.settleUnnamedLimit(ctx, call, r, clusters, reply)
+	}
+	switch {
+	case reply.limit == arraySizeLimit:
+		limits.maxCount = reply.MaxCount
+		s.setSite(clusters, limits)
+	case reply.Outcome == grid.Accepted:
+		s.noteClusters(reply.Cluster)
+		s.mu.Lock()
+		delete(s.unnamedSince, fmt.Sprint(r.Resources))
+		s.mu.Unlock()
+	case reply.Outcome == grid.Uncertain:
+		s.noteClusters(clusters)
+		if clusters != "all" && !strings.Contains(clusters, ",") {
+			reply.Cluster = cmp.Or(reply.Cluster, clusters)
+		}
+	}
+	return reply.Receipt
+}
+
+func (s *scheduler) sbatch(ctx context.Context, call command.Call, count int) reply {
+	result, err := s.runner.Run(ctx, call)
+	return parseReply(result, err, count)
+}
+
+// settleUnnamedLimit decides between a limit on submitted jobs, which clears, and one on a job's
+// size or time, which never does. Slurm can refuse both in the same words.
+func (s *scheduler) settleUnnamedLimit(ctx context.Context, call command.Call, r grid.Request, clusters string, refusal reply) reply {
+	if s.roomMayAppear(ctx, r, clusters) {
+		return refusal
+	}
+	// The jobs that filled the limit may have ended just before that listing.
+	refusal = s.sbatch(ctx, call, r.Count)
+	if refusal.limit == unnamedLimit && !s.roomMayAppear(ctx, r, clusters) {
+		refusal.Outcome = grid.Refused
+	}
+	return refusal
+}
+
+// roomMayAppear holds while the caller has live jobs, and for a while when only the user has.
+func (s *scheduler) roomMayAppear(ctx context.Context, r grid.Request, clusters string) bool {
+	rows, err := s.squeue(ctx, clusters)
+	if err != nil {
+		return true
+	}
+	rows = slices.DeleteFunc(rows, func(r row) bool { return r.Phase == grid.Ended })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	key := fmt.Sprint(r.Resources)
+	if s.prefix != "" && slices.ContainsFunc(rows, func(r row) bool { return strings.HasPrefix(r.Token, s.prefix) }) {
+		delete(s.unnamedSince, key)
+		return true
+	}
+	if _, known := s.unnamedSince[key]; !known {
+		s.unnamedSince[key] = time.Now()
+	}
+	return len(rows) > 0 && time.Since(s.unnamedSince[key]) < s.patience
+}
