@@ -71,11 +71,18 @@ func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
 	}
 }
 
+// jobDescriptors lists those that any child of the test has.
+func (f *fixture) jobDescriptors() string {
+	out, err := exec.Command(bash(), "-c", "ls /proc/$$/fd; :").Output()
+	require.NoError(f, err)
+	return string(out)
+}
+
 func TestTheCommandInheritsNothingOfTheWrapper(t *testing.T) {
 	f := parallel(t)
 	f.prelude = "umask 027"
 	require.Equal(t, 0, f.run(Attempt{Script: `umask; declare -F; echo "${!gx_@}${!grid_@}$#$-"; ls /proc/$$/fd; :`}))
-	assert.Equal(t, "0027\n0hBc\n0\n1\n2\n", f.stdout())
+	assert.Equal(t, "0027\n0hBc\n"+f.jobDescriptors(), f.stdout())
 }
 
 func TestTextTooLongForAnArgumentRuns(t *testing.T) {
@@ -133,7 +140,7 @@ func TestAPackRunsInTurnPastFencesAndFailures(t *testing.T) {
 		Attempt{Script: "echo d$A$B >>ran; ls /proc/$$/fd >>ran; :"},
 	)
 	assert.Equal(t, 4, status)
-	assert.Equal(t, "a12\nd\n0\n1\n2\n", f.read(f.in("ran")))
+	assert.Equal(t, "a12\nd\n"+f.jobDescriptors(), f.read(f.in("ran")))
 	assert.True(t, f.markerOf(id(2)).TimeLimit)
 	assert.Equal(t, rundir.Report{}, f.markerOf(id(3)).Report)
 	assert.Len(t, f.notices(), 3)

@@ -404,6 +404,15 @@ gx_await_group() {
 	done
 }
 
+# The signal that ended the command may be on its way to the wrapper too.
+gx_await_signal() {
+	local gx_left
+	for ((gx_left = gx_signal_wait; gx_left > 0; gx_left -= 50)); do
+		[[ -z $gx_signal ]] || return 0
+		gx_sleep 50
+	done
+}
+
 gx_end_leftovers() {
 	gx_await_group "$gx_leftover_wait" && return
 	gx_log "ending the processes that the command left behind"
@@ -449,7 +458,7 @@ gx_run_command() {
 	# A peak that did not rise is that of an earlier attempt.
 	((gx_peak > gx_peak_before)) && gx_facts+=("peak_memory=$gx_peak")
 	((gx_ooms > gx_ooms_before)) && gx_oom=oom_kill
-	((gx_code > 128)) && [[ -z $gx_signal$gx_overdue$gx_oom ]] && gx_sleep "$gx_signal_wait"
+	((gx_code > 128)) && [[ -z $gx_overdue$gx_oom ]] && gx_await_signal
 	((gx_code == 0 && ${#gx_outputs[@]})) && gx_check_outputs
 }
 
