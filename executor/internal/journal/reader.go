@@ -151,7 +151,8 @@ func (r *Reader) scanSegment(l link, apply func(uint64, []byte) error) error {
 	}
 	g := &r.pending
 	hasCopy := l.copied && g.last == l.through
-	if len(g.members) > 0 && g.first <= r.sure() && !hasCopy {
+	addsRecords := len(g.members) > 0 && g.members[len(g.members)-1].seq > r.seq
+	if addsRecords && g.first <= r.sure() && !hasCopy {
 		if err := r.deliver(apply); err != nil {
 			return err
 		}
