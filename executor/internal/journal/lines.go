@@ -54,8 +54,8 @@ func scanLines(dir store.Dir, from place, visit func(line) bool) (flaw, error) {
 		pending = flaw{}
 		return visit(l)
 	}
-	for start, end := from.offset, int64(0); scanner.Scan(); start = end {
-		raw := scanner.Bytes()
+	for end := from.offset; scanner.Scan(); {
+		raw, start := scanner.Bytes(), end
 		end = start + int64(len(raw)) + 1
 		if !intact(raw) {
 			head, tail := salvage(raw)
