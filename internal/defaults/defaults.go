@@ -61,8 +61,6 @@ const (
 	FileDeadline = 10 * time.Second
 	// MaxStuckCalls bounds the threads lost to a frozen mount, well below the process limit of a login node.
 	MaxStuckCalls = 64
-	// FileWorkers keeps a burst of verdicts from becoming a burst of requests.
-	FileWorkers = 16
 	// RefreshEntries bounds the names read by one refresh.
 	RefreshEntries = 4096
 	// RefreshListings bounds the listings that refreshes make in a second.
@@ -83,6 +81,12 @@ const (
 	MaxTableBytes = 256 << 10
 	// MaxTaskBytes keeps one task, quoted at four bytes for one, under Slurm's script limit of 4 MB.
 	MaxTaskBytes = 900 << 10
+	// MaxWordBytes is what Linux allows for one argument or variable.
+	MaxWordBytes = 128<<10 - 1
+	// MaxMarkerBytes is more than the marker of a task that is all outputs.
+	MaxMarkerBytes = 16 << 20
+	// CommandBytes is as much of a command as a status shows.
+	CommandBytes = 200
 	// MaxNameBytes leaves room for a path as a task's name.
 	MaxNameBytes = 4096
 )

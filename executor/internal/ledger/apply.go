@@ -1,0 +1,241 @@
+package ledger
+
+import "github.com/gridexec/gridexec/executor/internal/rundir"
+
+// Apply adds one record. Damage may have taken any earlier one, so what a record says of
+// an unknown task or attempt is passed over.
+func (l *Ledger) Apply(seq uint64, r Record) {
+	l.Seq = seq
+	switch {
+	case r.Verdict != nil:
+		l.verdict(r.Verdict)
+	case r.Task != nil:
+		l.define(r.Task)
+	case r.Intent != nil:
+		l.intend(r.Intent)
+	case r.Accepted != nil:
+		l.accept(r.Accepted)
+	case r.Withdrawn != nil:
+		l.withdraw(r.Withdrawn.Token)
+	case r.Seen != nil:
+		l.see(r.Seen)
+	case r.Note != nil:
+		if a := l.live(r.Note.Attempt); a != nil {
+			a.Note, a.Claimed, a.Unfound = r.Note.Text, a.Claimed || r.Note.Claimed, a.Unfound || r.Note.Unfound
+		}
+	case r.Tuned != nil:
+		l.each(r.Tuned.Tasks, func(t *Task) { l.tune(t, r.Tuned) })
+	case r.Cancel != nil:
+		l.each(r.Cancel.Tasks, l.cancel)
+		if r.Cancel.Request != "" {
+			l.Requests[r.Cancel.Request] = true
+		}
+	case r.Refused != nil:
+		v := &Verdict{State: Failed, Cause: Refused, Evidence: ByScheduler, Detail: Text(r.Refused.Message)}
+		l.each(r.Refused.Tasks, func(t *Task) { l.setVerdict(t, v) })
+	case r.Trouble != nil:
+		l.Troubles[r.Trouble.Source] = r.Trouble.Text
+	case r.Env != nil:
+		l.Env = *r.Env
+	case r.Opened != nil:
+		l.Opened = *r.Opened
+		clear(l.Troubles)
+	case r.Recovered != nil:
+		l.Recovered = *r.Recovered
+	}
+	l.changes.endRecord(len(l.tasks))
+}
+
+func (l *Ledger) each(ids []int, change func(*Task)) {
+	for _, id := range ids {
+		if t := l.Task(id); t != nil {
+			change(t)
+			l.touch(t)
+		}
+	}
+}
+
+// live returns the attempt, noting its task as changed, if it has no verdict yet.
+func (l *Ledger) live(id rundir.AttemptID) *Attempt {
+	a := l.Attempt(id)
+	if a == nil || a.Verdict != nil {
+		return nil
+	}
+	l.touch(a.Task)
+	return a
+}
+
+func (l *Ledger) setVerdict(t *Task, v *Verdict) {
+	if t.Verdict == nil {
+		l.Unfinished--
+	}
+	if v == nil {
+		l.Unfinished++
+	}
+	t.Verdict, t.Cancelling = v, false
+}
+
+func (l *Ledger) share(s *Settings) *Settings {
+	if s == nil {
+		s = &Settings{}
+	}
+	if shared := l.settings[*s]; shared != nil {
+		return shared
+	}
+	l.settings[*s] = s
+	return s
+}
+
+func (l *Ledger) define(d *Defined) {
+	if d.ID < 1 || d.Definition == nil {
+		return
+	}
+	for len(l.tasks) <= d.ID {
+		l.tasks = append(l.tasks, nil)
+	}
+	t := l.tasks[d.ID]
+	if t == nil {
+		t = &Task{ID: d.ID, Name: d.Name}
+		l.tasks[d.ID], l.byName[d.Name] = t, t
+		l.Unfinished++
+	}
+	t.Definition, t.Settings = d.Definition, l.share(d.Settings)
+	if a := t.Latest(); d.Restored && a != nil {
+		a.Definition = d.Definition
+	} else {
+		l.restart(t)
+	}
+	l.touch(t)
+}
+
+// restart makes the task's next attempt the first that counts.
+func (l *Ledger) restart(t *Task) {
+	t.First, t.Failures, t.Faults = len(t.Attempts)+1, 0, 0
+	l.setVerdict(t, nil)
+}
+
+func (l *Ledger) tune(t *Task, r *Tuned) {
+	t.Settings = l.share(r.Settings)
+	switch {
+	case r.Again && t.Verdict != nil:
+		l.restart(t)
+	case r.Again:
+		t.Cancelling = false // the live attempt stays condemned, and its marker may still stand
+	}
+}
+
+func (l *Ledger) cancel(t *Task) {
+	if a := t.Live(); a != nil {
+		t.Cancelling, a.Cancelling = true, true
+	} else if t.Verdict == nil {
+		l.setVerdict(t, &Verdict{State: Cancelled, Detail: "cancelled while it waited"})
+	}
+}
+
+// intend can be repeated, which is how recovery fills in the attempts that an intent could not reach.
+func (l *Ledger) intend(r *Intent) {
+	s := l.submits[r.Token]
+	if s == nil {
+		s = &Submit{Token: r.Token, At: r.At, Jobs: r.Jobs, IDs: make([]string, len(r.Jobs))}
+		l.submits[r.Token] = s
+	}
+	for index, ids := range s.Jobs {
+		for _, id := range ids {
+			if t := l.Task(id.Task); t != nil && id.Number >= len(t.Attempts) {
+				l.begin(t, id, s, index)
+			}
+		}
+	}
+}
+
+func (l *Ledger) begin(t *Task, id rundir.AttemptID, s *Submit, index int) {
+	for len(t.Attempts) < id.Number {
+		if previous := t.Live(); previous != nil {
+			previous.Verdict = &Verdict{Attempt: previous.ID, State: Failed, Cause: Lost, Detail: "its verdict was lost with part of the journal"}
+		}
+		t.Attempts = append(t.Attempts, &Attempt{
+			ID:   rundir.AttemptID{Task: t.ID, Number: len(t.Attempts) + 1},
+			Task: t, Definition: t.Definition, Settings: t.Settings,
+		})
+	}
+	if a := t.Live(); a != nil {
+		a.Submit, a.Index = s, index
+		if t.Verdict != nil {
+			l.setVerdict(t, nil)
+		}
+		l.touch(t)
+	}
+}
+
+// attempts calls change for each live attempt that belongs to the submit.
+func (l *Ledger) attempts(s *Submit, change func(*Attempt)) {
+	for _, ids := range s.Jobs {
+		for _, id := range ids {
+			if a := l.live(id); a != nil && a.Submit == s {
+				change(a)
+			}
+		}
+	}
+}
+
+func (l *Ledger) accept(r *Accepted) {
+	s := l.submits[r.Token]
+	if s == nil {
+		return
+	}
+	s.Cluster = r.Cluster
+	for i, id := range r.IDs[:min(len(r.IDs), len(s.IDs))] {
+		if id != "" {
+			s.IDs[i] = id
+		}
+	}
+	l.attempts(s, func(a *Attempt) {
+		a.Running, a.Ran = a.Running || r.Running, a.Ran || r.Running
+	})
+}
+
+func (l *Ledger) withdraw(token string) {
+	s := l.submits[token]
+	if s == nil {
+		return
+	}
+	delete(l.submits, token)
+	l.attempts(s, func(a *Attempt) {
+		t := a.Task
+		t.Attempts = t.Attempts[:len(t.Attempts)-1]
+		t.First = min(t.First, a.ID.Number)
+	})
+}
+
+func (l *Ledger) see(r *Seen) {
+	for _, id := range r.Attempts {
+		if a := l.live(id); a != nil {
+			a.Running, a.Ran, a.Reason = r.Running, a.Ran || r.Running, r.Reason
+		}
+	}
+}
+
+func (l *Ledger) verdict(v *Verdict) {
+	a := l.Attempt(v.Attempt)
+	if a == nil {
+		return
+	}
+	t := a.Task
+	a.Verdict, a.Note, a.Reason = v, "", ""
+	if a != t.Latest() {
+		return
+	}
+	l.touch(t)
+	switch {
+	case a.ID.Number < t.First:
+		if t.Cancelling {
+			l.cancel(t)
+		}
+	case v.Retry == Failures:
+		t.Failures++
+	case v.Retry == Faults:
+		t.Faults++
+	case v.Retry == "":
+		l.setVerdict(t, v)
+	}
+}

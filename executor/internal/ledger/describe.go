@@ -1,0 +1,58 @@
+package ledger
+
+import (
+	"fmt"
+	"strings"
+)
+
+// State is where the task stands.
+func (t *Task) State() State {
+	if t.Verdict != nil {
+		return t.Verdict.State
+	}
+	if a := t.Live(); a != nil {
+		return a.State()
+	}
+	return Waiting
+}
+
+// State is where the attempt stands.
+func (a *Attempt) State() State {
+	switch {
+	case a.Verdict != nil:
+		return a.Verdict.State
+	case a.Running || a.Claimed:
+		return Running
+	case a.Job().ID != "":
+		return Queued
+	}
+	return Waiting
+}
+
+// WaitsFor says why a task has no verdict. It is empty only for one that simply runs.
+func (l *Ledger) WaitsFor(t *Task) string {
+	var reasons []string
+	add := func(when bool, reason string) {
+		if when && reason != "" {
+			reasons = append(reasons, reason)
+		}
+	}
+	a := t.Live()
+	if a == nil {
+		add(true, string(l.Troubles[Submitting]))
+		add(len(reasons) == 0, "waiting for a free slot")
+		if last := t.Latest(); last != nil && last.ID.Number >= t.First && last.Verdict.Cause != "" {
+			add(true, fmt.Sprintf("attempt %d ended as %s", last.ID.Number, last.Verdict.Cause))
+		}
+		return strings.Join(reasons, "; ")
+	}
+	add(a.Cancelling, "being cancelled")
+	add(a.ID.Number < t.First, "an attempt of its old definition has to end first")
+	add(true, string(a.Note))
+	add(a.Note == "", a.Reason)
+	add(len(reasons) == 0 && a.State() == Waiting, "being submitted")
+	add(len(reasons) == 0 && a.State() == Queued, "in the scheduler's queue")
+	add(true, string(l.Troubles[Listing]))
+	add(true, string(l.Troubles[Inbox]))
+	return strings.Join(reasons, "; ")
+}

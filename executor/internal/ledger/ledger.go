@@ -1,0 +1,163 @@
+// Package ledger is the durable state of a run: the records of the journal, and what they add up to.
+// The owner and every reader apply the same records, so they agree. It decides nothing and does no I/O.
+package ledger
+
+import (
+	"iter"
+
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+)
+
+// Ledger is a run after some of its records. Only Apply changes it.
+type Ledger struct {
+	// Seq is the number of the last record applied.
+	Seq       uint64
+	Opened    Opened
+	Recovered Recovered
+	Env       Env
+	Troubles  map[Source]Text
+	// Requests holds the cancel requests that have been carried out.
+	Requests map[string]bool
+	// Unfinished counts the tasks that have no verdict.
+	Unfinished int
+
+	tasks    []*Task // by ID; damage can leave holes
+	byName   map[Text]*Task
+	submits  map[string]*Submit
+	settings map[Settings]*Settings // most tasks share theirs
+	changes  changeLog
+}
+
+// Task is what the user asked for, and what has come of it.
+type Task struct {
+	ID         int
+	Name       Text
+	Definition *Definition
+	Settings   *Settings
+	// Attempts[i] has number i+1. Only the last can be live.
+	Attempts []*Attempt
+	// First is the number of the first attempt that can give the task its verdict.
+	First int
+	// Failures and Faults are the retries spent since First.
+	Failures, Faults int
+	// Cancelling says that no attempt follows the live one.
+	Cancelling bool
+	Verdict    *Verdict
+	// Changed is the record that last changed the task.
+	Changed uint64
+}
+
+// Attempt is one try at a task, with the definition and settings that it was submitted with.
+type Attempt struct {
+	ID         rundir.AttemptID
+	Task       *Task
+	Definition *Definition
+	Settings   *Settings
+	// Submit is nil for an attempt whose intent was lost to damage. It then has a verdict.
+	Submit *Submit
+	Index  int
+
+	// Running and Reason are from the last listing. Ran says that any listing showed it running.
+	Running, Ran bool
+	Reason       string
+	Claimed      bool
+	Unfound      bool
+	Cancelling   bool
+	Note         Text
+	Verdict      *Verdict
+}
+
+// Submit is one call of the scheduler's submit command.
+type Submit struct {
+	Token, Cluster string
+	At             int64
+	// IDs holds "" for a job that is not known to exist.
+	IDs  []string
+	Jobs [][]rundir.AttemptID
+}
+
+// New returns the ledger of a run with no records.
+func New() *Ledger {
+	return &Ledger{
+		Troubles: map[Source]Text{},
+		Requests: map[string]bool{},
+		tasks:    []*Task{nil},
+		byName:   map[Text]*Task{},
+		submits:  map[string]*Submit{},
+		settings: map[Settings]*Settings{},
+	}
+}
+
+// Task returns nil for an unknown number.
+func (l *Ledger) Task(id int) *Task {
+	if id < 1 || id >= len(l.tasks) {
+		return nil
+	}
+	return l.tasks[id]
+}
+
+// Named returns nil for an unknown name.
+func (l *Ledger) Named(name Text) *Task { return l.byName[name] }
+
+// Tasks yields every task in the order of submission.
+func (l *Ledger) Tasks() iter.Seq[*Task] {
+	return func(yield func(*Task) bool) {
+		for _, t := range l.tasks {
+			if t != nil && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// LastTask is the highest number that a task may have been given.
+func (l *Ledger) LastTask() int { return max(len(l.tasks)-1, l.Recovered.LastTask) }
+
+// Attempt returns nil for an unknown attempt.
+func (l *Ledger) Attempt(id rundir.AttemptID) *Attempt {
+	t := l.Task(id.Task)
+	if t == nil || id.Number < 1 || id.Number > len(t.Attempts) {
+		return nil
+	}
+	return t.Attempts[id.Number-1]
+}
+
+// Submit returns nil for a token that is unknown or was withdrawn.
+func (l *Ledger) Submit(token string) *Submit { return l.submits[token] }
+
+// HasSubmitted reports whether the run may ever have had a job.
+func (l *Ledger) HasSubmitted() bool { return len(l.submits) > 0 }
+
+// Latest returns nil for a task with no attempt.
+func (t *Task) Latest() *Attempt {
+	if len(t.Attempts) == 0 {
+		return nil
+	}
+	return t.Attempts[len(t.Attempts)-1]
+}
+
+// Live returns the attempt that has no verdict, if there is one.
+func (t *Task) Live() *Attempt {
+	if a := t.Latest(); a != nil && a.Verdict == nil {
+		return a
+	}
+	return nil
+}
+
+// NeedsAttempt reports whether the task is waiting to be submitted.
+func (t *Task) NeedsAttempt() bool { return t.Verdict == nil && t.Live() == nil }
+
+// IsLost reports whether a late marker of this attempt would replace its task's verdict.
+func (a *Attempt) IsLost() bool {
+	return a.Verdict != nil && a.Verdict.Cause == Lost && a.Task.Verdict == a.Verdict
+}
+
+// Job names the attempt's job. The ID is empty until the job is known to exist.
+func (a *Attempt) Job() grid.JobID {
+	s := a.Submit
+	if s == nil {
+		return grid.JobID{}
+	}
+	return grid.JobID{Cluster: s.Cluster, ID: s.IDs[a.Index], Token: s.Token, Index: a.Index}
+}

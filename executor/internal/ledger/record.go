@@ -1,0 +1,235 @@
+package ledger
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+)
+
+// Record is one line of the journal. One field is set; a record of an unknown kind has none, and does nothing.
+type Record struct {
+	Opened    *Opened    `json:"opened,omitempty"`
+	Recovered *Recovered `json:"recovered,omitempty"`
+	Env       *Env       `json:"env,omitempty"`
+	Task      *Defined   `json:"task,omitempty"`
+	Tuned     *Tuned     `json:"tuned,omitempty"`
+	Cancel    *Cancel    `json:"cancel,omitempty"`
+	Intent    *Intent    `json:"intent,omitempty"`
+	Accepted  *Accepted  `json:"accepted,omitempty"`
+	Withdrawn *Withdrawn `json:"withdrawn,omitempty"`
+	Refused   *Refusal   `json:"refused,omitempty"`
+	Seen      *Seen      `json:"seen,omitempty"`
+	Note      *Note      `json:"note,omitempty"`
+	Trouble   *Trouble   `json:"trouble,omitempty"`
+	Verdict   *Verdict   `json:"verdict,omitempty"`
+}
+
+// Encode gives the payloads of one group of the journal.
+func Encode(records []Record) ([][]byte, error) {
+	payloads := make([][]byte, len(records))
+	for i := range records {
+		var err error
+		if payloads[i], err = json.Marshal(&records[i]); err != nil {
+			return nil, err
+		}
+	}
+	return payloads, nil
+}
+
+// Replay returns a function that applies each payload of the journal to all the ledgers.
+func Replay(ledgers ...*Ledger) func(seq uint64, payload []byte) error {
+	return func(seq uint64, payload []byte) error {
+		var r Record
+		if err := json.Unmarshal(payload, &r); err != nil {
+			return fmt.Errorf("record %d of the journal: %w", seq, err)
+		}
+		for _, l := range ledgers {
+			l.Apply(seq, r)
+		}
+		return nil
+	}
+}
+
+// Opened is an owner's first record.
+type Opened struct {
+	Scheduler  string `json:"scheduler"`
+	MemoryMode string `json:"mem_mode,omitempty"`
+	At         int64  `json:"at"` // Unix milliseconds, like every time in a record
+}
+
+// Recovered ends the records that mend a damaged journal.
+type Recovered struct {
+	// Damage describes all that is damaged, so that new damage is told from old.
+	Damage string `json:"damage"`
+	// LastTask is a number that no lost task can exceed.
+	LastTask int `json:"last_task"`
+	// Report says, for users, what was recovered and what was not.
+	Report []string `json:"report"`
+}
+
+// Env is the environment of the latest submitter.
+type Env struct {
+	Hash string `json:"hash"`
+	// Setup holds the few variables that decide which programs are found.
+	Setup map[string]Text `json:"setup,omitempty"`
+}
+
+// Defined is a new task, or a new definition of one that then runs again.
+type Defined struct {
+	ID         int         `json:"id"`
+	Name       Text        `json:"name"`
+	Definition *Definition `json:"def"`
+	Settings   *Settings   `json:"set"`
+	// Restored says that the latest attempt already ran this definition, whose own record is lost.
+	Restored bool `json:"restored,omitempty"`
+}
+
+// Tuned gives tasks new settings.
+type Tuned struct {
+	Tasks    []int     `json:"tasks"`
+	Settings *Settings `json:"set"`
+	// Again also takes back a task's verdict or its cancel.
+	Again bool `json:"again,omitempty"`
+}
+
+// Cancel ends waiting tasks, and condemns the live attempts of the others.
+type Cancel struct {
+	Tasks []int `json:"tasks"`
+	// Request names the file in which another process asked for it.
+	Request string `json:"request,omitempty"`
+}
+
+// Intent comes before a submit.
+type Intent struct {
+	Token string `json:"token"`
+	// Jobs holds the attempts of each array index.
+	Jobs [][]rundir.AttemptID `json:"jobs"`
+	At   int64                `json:"at,omitempty"`
+}
+
+// Accepted names the jobs of a submit. An empty ID leaves that index as it was.
+type Accepted struct {
+	Token   string   `json:"token"`
+	Cluster string   `json:"cluster,omitempty"`
+	IDs     []string `json:"ids,omitempty"`
+	// Running says that the scheduler has no queue.
+	Running bool `json:"running,omitempty"`
+}
+
+// Withdrawn says that a submit made no job, so its attempts never existed.
+type Withdrawn struct {
+	Token string `json:"token"`
+}
+
+// Refusal fails waiting tasks that the scheduler will never take.
+type Refusal struct {
+	Tasks   []int  `json:"tasks"`
+	Message string `json:"message"`
+}
+
+// Seen is what a listing said of the jobs of live attempts.
+type Seen struct {
+	Attempts []rundir.AttemptID `json:"attempts"`
+	Running  bool               `json:"running,omitempty"`
+	Reason   string             `json:"reason,omitempty"`
+}
+
+// Note says what a live attempt is waiting for.
+type Note struct {
+	Attempt rundir.AttemptID `json:"attempt"`
+	Text    Text             `json:"text,omitempty"`
+	// Claimed says that its claim was seen, after which it must never be fenced.
+	Claimed bool `json:"claimed,omitempty"`
+	// Unfound says that its submit was uncertain and no job was found, so it is about to be fenced.
+	// That spends no retry, even if the job turns up after all.
+	Unfound bool `json:"unfound,omitempty"`
+}
+
+// Source is something that the whole run depends on.
+type Source string
+
+// The sources of trouble.
+const (
+	Submitting Source = "submit"
+	Listing    Source = "listing"
+	Inbox      Source = "inbox"
+)
+
+// Trouble says that a source is not answering or, with no text, that it answers again.
+type Trouble struct {
+	Source Source `json:"source"`
+	Text   Text   `json:"text,omitempty"`
+}
+
+// Verdict ends an attempt.
+type Verdict struct {
+	Attempt  rundir.AttemptID `json:"attempt"`
+	State    State            `json:"state"`
+	Cause    Cause            `json:"cause,omitempty"`
+	Code     *int             `json:"code,omitempty"`
+	Evidence Evidence         `json:"evidence,omitempty"`
+	Detail   Text             `json:"detail,omitempty"`
+	Warnings []Text           `json:"warnings,omitempty"`
+	// Fenced says that the attempt never started, and never can.
+	Fenced bool `json:"fenced,omitempty"`
+	// Retry, when set, says that another attempt follows, and from which budget.
+	Retry Budget `json:"retry,omitempty"`
+
+	Host       string        `json:"host,omitempty"`
+	Started    int64         `json:"started,omitempty"`
+	Ended      int64         `json:"ended,omitempty"`
+	CPU        time.Duration `json:"cpu,omitempty"`
+	PeakMemory int64         `json:"peak,omitempty"`
+}
+
+// Budget is what a retry is paid from.
+type Budget string
+
+// The budgets.
+const (
+	Failures Budget = "failure"
+	Faults   Budget = "fault"
+	Free     Budget = "free"
+)
+
+// State is executor.State.
+type State string
+
+// The states.
+const (
+	Waiting   State = "waiting"
+	Queued    State = "queued"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	Cancelled State = "cancelled"
+)
+
+// Cause is executor.Cause.
+type Cause string
+
+// The causes.
+const (
+	Exit          Cause = "exit"
+	Signal        Cause = "signal"
+	OutOfMemory   Cause = "out-of-memory"
+	TimeLimit     Cause = "time-limit"
+	NodeFailure   Cause = "node-failure"
+	Preempted     Cause = "preempted"
+	NeverStarted  Cause = "never-started"
+	Refused       Cause = "refused"
+	MissingOutput Cause = "missing-output"
+	Lost          Cause = "lost"
+)
+
+// Evidence is executor.Evidence.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	ByMarker    Evidence = "marker"
+	ByNotice    Evidence = "notice"
+	ByScheduler Evidence = "scheduler"
+)
