@@ -1,0 +1,88 @@
+package core
+
+import "github.com/gridexec/gridexec/executor/internal/ledger"
+
+func (in Add) deliver(c *Core) {
+	for i, given := range in.Tasks {
+		if t := c.ledger.Named(given.Name); t != nil && !in.Replace && !t.Definition.Equal(given.Definition) {
+			c.act(Reply{Call: in.Call, Rejected: true, Index: i})
+			return
+		}
+	}
+	if len(in.Tasks) > 0 && in.Env.Hash != c.ledger.Env.Hash {
+		c.record(ledger.Record{Env: &in.Env})
+	}
+	var tuned *ledger.Tuned // a run of tasks that get the same settings
+	flush := func() {
+		if tuned != nil {
+			c.record(ledger.Record{Tuned: tuned})
+			for _, id := range tuned.Tasks {
+				c.enqueue(c.ledger.Task(id))
+			}
+		}
+	}
+	for _, given := range in.Tasks {
+		t := c.ledger.Named(given.Name)
+		if t == nil || !t.Definition.Equal(given.Definition) {
+			c.define(t, given)
+			continue
+		}
+		again := in.Reruns(t)
+		if !again && (t.Verdict != nil || *t.Settings == *given.Settings) {
+			continue
+		}
+		if tuned == nil || tuned.Again != again || *tuned.Settings != *given.Settings {
+			flush()
+			tuned = &ledger.Tuned{Settings: given.Settings, Again: again}
+		}
+		tuned.Tasks = append(tuned.Tasks, t.ID)
+	}
+	flush()
+	c.queue.held = false
+	c.act(Reply{Call: in.Call})
+}
+
+func (Drain) deliver(c *Core) { c.queue.draining = true }
+
+// Reruns reports whether a task that is submitted again, unchanged, runs again.
+func (in Add) Reruns(t *ledger.Task) bool {
+	state := t.State()
+	return in.RerunFailed && state == ledger.Failed || in.RerunCancelled && (state == ledger.Cancelled || t.Cancelling)
+}
+
+// define adds a task or, when old is not nil, replaces its definition.
+func (c *Core) define(old *ledger.Task, given NewTask) {
+	id := c.ledger.LastTask() + 1
+	if old != nil {
+		id = old.ID
+	}
+	c.record(ledger.Record{Task: &ledger.Defined{ID: id, Name: given.Name, Definition: given.Definition, Settings: given.Settings}})
+	c.enqueue(c.ledger.Task(id))
+}
+
+func (in Cancel) deliver(c *Core) {
+	cancel := &ledger.Cancel{Request: in.Request}
+	add := func(t *ledger.Task) {
+		if t.Verdict == nil && !t.Cancelling {
+			cancel.Tasks = append(cancel.Tasks, t.ID)
+		}
+	}
+	for i, name := range in.Names {
+		t := c.ledger.Named(name)
+		if t == nil {
+			c.act(Reply{Call: in.Call, Rejected: true, Index: i})
+			return
+		}
+		add(t)
+	}
+	if in.All {
+		for t := range c.ledger.Tasks() {
+			add(t)
+		}
+	}
+	if !c.ledger.Requests[in.Request] && (len(cancel.Tasks) > 0 || in.Request != "") {
+		c.record(ledger.Record{Cancel: cancel})
+		c.advanceAll()
+	}
+	c.act(Reply{Call: in.Call})
+}

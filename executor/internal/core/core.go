@@ -1,0 +1,169 @@
+// Package core makes every decision of a run's owner, with no I/O and no clock. The engine,
+// the transcripts and the simulation all drive it through Step.
+package core
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+)
+
+// Config is fixed for one owner. Nothing in it has a default.
+type Config struct {
+	// TokenPrefix is the same for all owners of a run, and Epoch is different for each.
+	TokenPrefix string
+	Epoch       uint64
+	Traits      grid.Traits
+	MemoryMode  grid.MemoryMode
+
+	QueueSize     int
+	Poll          time.Duration
+	MarkerTimeout time.Duration
+	// Hold keeps waiting tasks back until the first Add.
+	Hold bool
+}
+
+// Moment counts steps. It says which of two events came first, where times could be equal.
+type Moment uint64
+
+// never is a time or a moment that does not come.
+const never = math.MaxInt64
+
+// Core is the state of an owner: the ledger, and what is not worth keeping across a restart.
+type Core struct {
+	cfg    Config
+	ledger *ledger.Ledger
+
+	start  time.Time
+	now    time.Duration // since start, like every time that the core keeps
+	wake   time.Duration
+	moment Moment
+	out    Output
+	ready  bool
+
+	// watched holds the attempts that evidence is sought for, oldest first, and is tidied at each
+	// tick. byID holds exactly those that are not done.
+	watched []*attempt
+	byID    map[rundir.AttemptID]*attempt
+	// lost holds the attempts that have been given that verdict, some of which may have lost it.
+	lost []*ledger.Attempt
+
+	queue   queue
+	poller  poller
+	inbox   inbox
+	reaper  reaper
+	sweeper sweeper
+}
+
+// New takes over a ledger, which nobody else may then change. The first input must be a Tick.
+func New(cfg Config, l *ledger.Ledger, now time.Time) *Core {
+	return &Core{
+		cfg: cfg, ledger: l, start: now,
+		byID:   map[rundir.AttemptID]*attempt{},
+		queue:  newQueue(cfg),
+		inbox:  inbox{handled: map[string]Moment{}},
+		reaper: reaper{strays: map[jobKey]time.Duration{}},
+	}
+}
+
+// Step takes one input, and returns what to record and to do.
+func (c *Core) Step(now time.Time, in Input) Output {
+	c.now = now.Sub(c.start)
+	c.moment++
+	c.out = Output{}
+	if c.moment == 1 {
+		c.resume()
+	}
+	in.deliver(c)
+	c.dispatch()
+	c.sendCancels()
+	c.sweep()
+	c.listInbox()
+	c.listJobs()
+	c.announce()
+	return c.out
+}
+
+// Wake is when the next Tick is needed. It reports false when none is.
+func (c *Core) Wake() (time.Time, bool) { return c.start.Add(c.wake), c.wake != never }
+
+// due reports whether a time has come, and else asks for a Tick then.
+func (c *Core) due(at time.Duration) bool {
+	if at <= c.now {
+		return true
+	}
+	c.wake = min(c.wake, at)
+	return false
+}
+
+func (Tick) deliver(c *Core) {
+	c.wake = never // whoever still waits says so again
+	c.advanceAll()
+}
+
+func (c *Core) advanceAll() {
+	c.watched = slices.DeleteFunc(c.watched, func(a *attempt) bool { return a.done })
+	for _, a := range c.watched {
+		c.advance(a)
+	}
+}
+
+func (c *Core) record(r ledger.Record) {
+	c.ledger.Apply(c.ledger.Seq+1, r)
+	c.out.Records = append(c.out.Records, r)
+}
+
+func (c *Core) act(a Action) { c.out.Actions = append(c.out.Actions, a) }
+
+func (c *Core) unixMilli() int64 { return c.start.Add(c.now).UnixMilli() }
+
+// trouble records what a source's latest answer was, if that is news. A nil error ends the trouble.
+func (c *Core) trouble(source ledger.Source, what string, err error) {
+	var text ledger.Text
+	if err != nil {
+		text = ledger.Text(fmt.Sprintf("%s: %v", what, err))
+	}
+	if c.ledger.Troubles[source] != text {
+		c.record(ledger.Record{Trouble: &ledger.Trouble{Source: source, Text: text}})
+	}
+}
+
+// resume picks up where the last owner stopped. A submit that it left unanswered is uncertain.
+func (c *Core) resume() {
+	c.record(ledger.Record{Opened: &ledger.Opened{
+		Scheduler: c.cfg.Traits.Name, MemoryMode: string(c.cfg.MemoryMode), At: c.unixMilli(),
+	}})
+	for t := range c.ledger.Tasks() {
+		switch last := t.Latest(); {
+		case t.NeedsAttempt():
+			c.enqueue(t)
+		case last == nil:
+		case last.Verdict == nil:
+			c.watch(last)
+		case last.IsLost():
+			c.lost = append(c.lost, last)
+			c.read(c.watchLate(last), true)
+		}
+	}
+	if c.ledger.HasSubmitted() {
+		c.poller.owed, c.inbox.owed = goneAfter, true
+	}
+}
+
+func (c *Core) announce() {
+	if c.ready {
+		return
+	}
+	if len(c.lost) > 0 && (c.inbox.answered == 0 || len(c.byID) > c.queue.inFlight) {
+		return
+	}
+	c.ready = true
+	c.act(Ready{})
+}
+
+func clamp(d, least, most time.Duration) time.Duration { return min(max(d, least), most) }

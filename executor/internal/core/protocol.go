@@ -1,0 +1,231 @@
+package core
+
+import (
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+)
+
+// Input is something that happened. The answer to an action is named beside that action.
+type Input interface{ deliver(*Core) }
+
+// Action is something to do. All but a Look are effects, which change the world or tell someone.
+type Action interface{ isAction() }
+
+// Look is an action that changes nothing, and so can start at once.
+type Look interface {
+	Action
+	isLook()
+}
+
+type (
+	effect struct{}
+	look   struct{ effect }
+)
+
+func (effect) isAction() {}
+func (look) isLook()     {}
+
+// Output is what one step decided. Every action that is not a Look must wait until these
+// records, and all earlier ones, are synced and the baton has been passed since this step.
+type Output struct {
+	Records []ledger.Record
+	Actions []Action
+}
+
+// Tick says that the time given by Wake has come.
+type Tick struct{}
+
+// JobEnded is a hint from a scheduler that knows at once.
+type JobEnded struct{}
+
+// Drain says that the owner is about to stop, and should begin no submit.
+type Drain struct{}
+
+// NewTask is one task of an Add.
+type NewTask struct {
+	Name       ledger.Text
+	Definition *ledger.Definition
+	Settings   *ledger.Settings
+}
+
+// Add submits tasks, all or none. Their names are distinct. It is answered by Reply.
+type Add struct {
+	Call                                 uint64
+	Tasks                                []NewTask
+	Env                                  ledger.Env
+	Replace, RerunFailed, RerunCancelled bool
+}
+
+// Cancel cancels tasks, all or none. It is answered by Reply.
+type Cancel struct {
+	Call    uint64
+	Names   []ledger.Text
+	All     bool
+	Request string
+}
+
+// Reply answers a call.
+type Reply struct {
+	effect
+	Call uint64
+	// Rejected says that nothing was done, because the task at Index is in conflict or unknown.
+	Rejected bool
+	Index    int
+}
+
+// Ready says, once, that late markers have been looked for and the verdicts can be shown.
+type Ready struct{ effect }
+
+// MakeShard asks for a shard to exist. It is answered by ShardMade.
+type MakeShard struct {
+	effect
+	Shard int
+	// MayCreate is false when a missing shard must stay missing, having held claims or fences that still count.
+	MayCreate bool
+}
+
+// ShardMade answers MakeShard.
+type ShardMade struct {
+	Shard int
+	Err   error
+}
+
+// Work is an attempt as a job needs it.
+type Work struct {
+	ID rundir.AttemptID
+	NewTask
+}
+
+// SubmitJobs sends one array, with a job for each Work. It is answered by Submitted.
+type SubmitJobs struct {
+	effect
+	Token string
+	Shape ledger.Shape
+	Jobs  []Work
+}
+
+// Submitted answers SubmitJobs.
+type Submitted struct{ Receipt grid.Receipt }
+
+// ListJobs asks for a listing. It is answered by Listed.
+type ListJobs struct {
+	look
+	Began    Moment
+	Expected []grid.JobID
+}
+
+// Listed answers ListJobs, and repeats its Began.
+type Listed struct {
+	Began Moment
+	Jobs  []grid.Job
+	Err   error
+}
+
+// AskHistory asks for records. It is answered by HistoryRead.
+type AskHistory struct {
+	look
+	Jobs []grid.JobID
+}
+
+// HistoryRead answers AskHistory.
+type HistoryRead struct {
+	Jobs []grid.Job
+	Err  error
+}
+
+// CancelJobs cancels jobs. It is answered by JobsCancelled.
+type CancelJobs struct {
+	effect
+	Jobs []grid.JobID
+}
+
+// JobsCancelled answers CancelJobs. Only a listing shows whether it worked.
+type JobsCancelled struct{}
+
+// ListInbox asks for the names of the notices. It is answered by InboxListed.
+type ListInbox struct{ look }
+
+// InboxListed answers ListInbox.
+type InboxListed struct {
+	Names []string
+	Err   error
+}
+
+// ReadMarker asks for a marker. It is answered by MarkerRead.
+type ReadMarker struct {
+	look
+	Attempt rundir.AttemptID
+	// Thorough asks for the whole refresh ladder, and not only its cheap steps.
+	Thorough bool
+	// Optional says that a verdict does not depend on the read.
+	Optional bool
+}
+
+// Finding is what a read found.
+type Finding int
+
+// The findings.
+const (
+	Unanswered Finding = iota // stuck or failed, which proves nothing
+	Absent
+	Partial // there, but empty, cut short or garbled
+	Whole
+)
+
+// MarkerRead answers ReadMarker.
+type MarkerRead struct {
+	Attempt rundir.AttemptID
+	Finding Finding
+	Marker  rundir.Marker
+	Err     error
+}
+
+// Fence tries to keep an attempt from ever starting. It is answered by FenceTried.
+type Fence struct {
+	effect
+	Attempt rundir.AttemptID
+}
+
+// FenceResult is what came of a fence.
+type FenceResult int
+
+// The results of a fence.
+const (
+	FenceUnanswered FenceResult = iota // stuck or failed; it may yet take effect
+	Fenced
+	Claimed
+	NoShard // deleted, so nothing can be proved
+)
+
+// FenceTried answers Fence.
+type FenceTried struct {
+	Attempt rundir.AttemptID
+	Result  FenceResult
+	Err     error
+}
+
+// CheckOutputs asks whether declared outputs are visible. It is answered by OutputsChecked.
+type CheckOutputs struct {
+	look
+	Attempt    rundir.AttemptID
+	Definition *ledger.Definition
+	// Recorded is empty when the marker could not be read.
+	Recorded []rundir.Output
+}
+
+// OutputsChecked answers CheckOutputs. Err names the first output that is not as recorded.
+type OutputsChecked struct {
+	Attempt rundir.AttemptID
+	Err     error
+}
+
+// RemoveNotice removes a notice at leisure. It has no answer.
+type RemoveNotice struct {
+	effect
+	Name    string
+	Attempt rundir.AttemptID
+	// ReadFirst says that the marker has not just been read. Removing the notice of a
+	// frozen CephFS client would jam the inbox.
+	ReadFirst bool
+}

@@ -1,0 +1,217 @@
+package core
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+)
+
+const cancelledUnstarted = "cancelled before it started"
+
+// finish records an attempt's verdict, and whether another attempt follows.
+func (c *Core) finish(a *attempt, v *ledger.Verdict) {
+	v.Attempt = a.ID
+	if !a.late {
+		v.Retry = a.retry(v)
+	}
+	c.record(ledger.Record{Verdict: v})
+	c.unwatch(a)
+	if v.Cause == ledger.Lost {
+		c.lost = append(c.lost, a.Attempt)
+	}
+	switch {
+	case a.evidence != ledger.ByMarker:
+	case a.notice != nil:
+		c.act(RemoveNotice{Name: a.noticeName, Attempt: a.ID})
+	default:
+		c.inbox.owed = true // for the notice that is on its way
+	}
+	c.poller.owed = goneAfter + 1 // the one under way may have begun before its job existed
+	if v.Fenced && !a.job.over() {
+		c.cancelJob(a)
+	}
+	if a.job.requeued || v.Fenced && a.job.record == nil {
+		c.suspect(a)
+	}
+}
+
+// retry returns the budget that pays for another attempt, if one follows.
+func (a *attempt) retry(v *ledger.Verdict) ledger.Budget {
+	t := a.Task
+	switch {
+	case t.Cancelling || v.State == ledger.Succeeded || v.Cause == ledger.Lost:
+	case v.State == ledger.Cancelled:
+		if a.Cancelling {
+			return ledger.Free // the task was submitted again while this attempt was being cancelled
+		}
+	case v.Fenced && a.Unfound:
+		return ledger.Free
+	case v.Cause == ledger.NodeFailure || v.Cause == ledger.Preempted || v.Cause == ledger.NeverStarted:
+		if t.Faults < t.Settings.FaultRetries {
+			return ledger.Faults
+		}
+	case t.Failures < t.Settings.Retries:
+		return ledger.Failures
+	}
+	return ""
+}
+
+// byMarker is the verdict of a marker that needs no explanation. No cause means success.
+func (a *attempt) byMarker(cause ledger.Cause) *ledger.Verdict {
+	m := a.marker
+	v := &ledger.Verdict{
+		State: ledger.Failed, Cause: cause, Code: new(m.Code), Evidence: a.evidence,
+		Host: m.Host, Started: milli(m.Started), Ended: milli(m.Ended), CPU: m.CPU, PeakMemory: m.PeakMemory,
+	}
+	switch cause {
+	case "":
+		v.State, v.Warnings = ledger.Succeeded, a.warnings()
+	case ledger.Exit:
+		v.Detail = textf("exited with code %d", m.Code)
+		if signal := m.Code - 128; signal > 0 && signal < 32 {
+			v.Detail += textf(", as after signal %d", signal)
+		}
+	case ledger.OutOfMemory:
+		v.Detail = "the kernel killed one of its processes for memory"
+		if asked := a.Settings.Memory; asked > 0 {
+			v.Detail += textf(", of which it had asked for %d MB", asked>>20)
+		}
+	case ledger.NeverStarted:
+		v.Code, v.Detail = nil, "its job was signalled, or could not create its files, before it started"+a.seeLog()
+	case ledger.TimeLimit:
+		v.Detail = textf("ended at its time limit of %v", a.Settings.Time)
+	case ledger.MissingOutput:
+		v.Detail = "exited with code 0, but did not write " + a.outputs(func(o rundir.Output) bool { return o.Missing })
+	}
+	return v
+}
+
+func (a *attempt) warnings() []ledger.Text {
+	var warnings []ledger.Text
+	if a.outputsErr != nil {
+		warnings = append(warnings, textf("an output that it wrote is still not visible here: %v", a.outputsErr))
+	}
+	if a.marker.OldOutput && a.ID.Number > 1 {
+		old := a.outputs(func(o rundir.Output) bool { return o.Old })
+		warnings = append(warnings, textf("this attempt did not write %s, which an earlier one may have left incomplete", old))
+	}
+	if a.marker.OOMKill {
+		warnings = append(warnings, "the kernel killed one of its processes for memory")
+	}
+	return warnings
+}
+
+// outputs names the declared outputs of which the marker says something.
+func (a *attempt) outputs(match func(rundir.Output) bool) ledger.Text {
+	var names []string
+	for i, o := range a.marker.Outputs {
+		if i < len(a.Definition.Outputs) && match(o) {
+			names = append(names, string(a.Definition.Outputs[i]))
+		}
+	}
+	if names == nil {
+		return "a declared output"
+	}
+	return ledger.Text(strings.Join(names, ", "))
+}
+
+// byInterruption is the verdict of a marker with a signal, in the light of the job's record if there is one.
+func (a *attempt) byInterruption() *ledger.Verdict {
+	v := a.byMarker(ledger.Signal)
+	v.Detail = textf("its job received SIG%s", a.marker.Signal)
+	r := a.job.record
+	switch {
+	case r != nil && r.Ending == grid.Exited && (r.Restarted || r.Code == ranNothing):
+		explain(v, &grid.Job{Ending: grid.Preempted, State: "requeued"})
+	case r != nil && r.Ending != grid.Exited && r.Ending != grid.Signalled:
+		explain(v, r)
+	case a.Cancelling:
+		v.State, v.Cause = ledger.Cancelled, ""
+	}
+	a.ownCancel(v)
+	return v
+}
+
+// byScheduler is the verdict of a claimed attempt that left no marker.
+func (a *attempt) byScheduler(waited time.Duration) *ledger.Verdict {
+	v := &ledger.Verdict{State: ledger.Failed, Cause: ledger.Lost}
+	switch r := a.usableRecord(); {
+	case r != nil:
+		v.Host = r.Host
+		explain(v, r)
+		v.Detail += ", and it left no marker"
+	case a.Cancelling && a.job.cancelSent:
+		v.State, v.Cause = ledger.Cancelled, ""
+	case !a.claimed():
+		v.Detail = "its job has ended, and the directory that would show whether it ran has been deleted"
+	default:
+		v.Detail = textf("it started, and its job has ended; no marker came in %v, and the scheduler has no usable record", waited)
+	}
+	a.ownCancel(v)
+	return v
+}
+
+func (a *attempt) ownCancel(v *ledger.Verdict) {
+	if v.State == ledger.Cancelled && a.Cancelling {
+		v.Detail = "cancelled while it ran"
+	}
+}
+
+var causes = map[grid.Ending]ledger.Cause{
+	grid.Exited:      ledger.Exit,
+	grid.Signalled:   ledger.Signal,
+	grid.OutOfMemory: ledger.OutOfMemory,
+	grid.TimeLimit:   ledger.TimeLimit,
+	grid.NodeFailure: ledger.NodeFailure,
+	grid.Preempted:   ledger.Preempted,
+}
+
+// explain gives a failed verdict the state and the cause of a final record.
+func explain(v *ledger.Verdict, r *grid.Job) {
+	v.Cause, v.Evidence, v.Detail = causes[r.Ending], ledger.ByScheduler, textf("the scheduler says %s", words(r))
+	switch {
+	case r.Ending == grid.Cancelled:
+		v.State = ledger.Cancelled
+	case r.Ending != grid.Exited:
+	case r.Code == 0:
+		v.State, v.Cause, v.Code = ledger.Succeeded, "", new(0)
+	case r.Code == 1 || r.CodeInexact: // a job exits 1 for several endings of its task
+		v.Detail += textf(" with job status %d", r.Code)
+	default:
+		v.Code = new(r.Code)
+	}
+}
+
+func (a *attempt) neverStarted() *ledger.Verdict {
+	v := &ledger.Verdict{State: ledger.Failed, Cause: ledger.NeverStarted, Evidence: ledger.ByScheduler, Fenced: true}
+	switch r := a.job.record; {
+	case a.Unfound:
+		v.Detail = "its submit was uncertain, and no job of it was found"
+	case r != nil && r.Ending == grid.Exited && r.Code == ranNothing:
+		v.Detail = "its job could not reach the work directory or the task's directory" + a.seeLog()
+	case r != nil:
+		v.Detail = textf("its job ended without starting it; the scheduler says %s", words(r))
+	case a.job.relapsed:
+		v.Detail = "its job went back to the queue without starting it"
+	default:
+		v.Detail = "its job left the scheduler without starting it"
+	}
+	return v
+}
+
+func (a *attempt) seeLog() ledger.Text {
+	return textf("; see jobs/%s.log in the work directory", a.Submit.Token)
+}
+
+func textf(format string, args ...any) ledger.Text { return ledger.Text(fmt.Sprintf(format, args...)) }
+
+func milli(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixMilli()
+}
