@@ -1,0 +1,205 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/jobenv"
+)
+
+// setupVariables decide which programs a task finds, so a resume warns when one has changed.
+var setupVariables = []string{"PATH", "CONDA_PREFIX", "LOADEDMODULES", "VIRTUAL_ENV"}
+
+// batch is the tasks of one call, checked and named.
+type batch struct {
+	core.Add
+	given   []Task
+	envFile []byte
+}
+
+func newBatch(tasks []Task, o SubmitOptions, scheduler grid.Scheduler) (*batch, error) {
+	b := &batch{given: tasks, Add: core.Add{Replace: o.Replace, RerunFailed: o.RerunFailed, RerunCancelled: o.RerunCancelled}}
+	if err := b.setEnv(o.Env); err != nil {
+		return nil, errorf(ErrInvalid, "the submitter's environment: %w", err)
+	}
+	cwd, cwdErr := os.Getwd()
+	settings := map[ledger.Settings]*ledger.Settings{}
+	ranks := map[string]int{}
+	places := make(map[ledger.Text]int, len(tasks))
+	for i, t := range tasks {
+		if err := t.check(); err != nil {
+			return nil, b.invalid(i, err)
+		}
+		if cwdErr != nil && !filepath.IsAbs(t.Dir) {
+			return nil, b.invalid(i, fmt.Errorf("the current directory cannot be found: %w", cwdErr))
+		}
+		s := t.settings(b.Env.Hash)
+		if settings[s] == nil {
+			if err := scheduler.Check(t.Resources); err != nil {
+				return nil, b.invalid(i, err)
+			}
+			settings[s] = &s
+		}
+		task := core.NewTask{Name: ledger.Text(t.Name), Definition: t.definition(cwd), Settings: settings[s]}
+		if size := task.Definition.Size(); size > defaults.MaxTaskBytes {
+			return nil, b.invalid(i, fmt.Errorf("it has %d bytes, and the limit is %d; put its text in a script file", size, defaults.MaxTaskBytes))
+		}
+		if t.Name == "" {
+			task.Name = rankedName(task.Definition.Hash(), ranks)
+		}
+		if first, taken := places[task.Name]; taken {
+			return nil, b.invalid(i, fmt.Errorf("task %d has the same name; give each task its own", first+1))
+		}
+		places[task.Name] = i
+		b.Tasks = append(b.Tasks, task)
+	}
+	return b, nil
+}
+
+func rankedName(hash string, ranks map[string]int) ledger.Text {
+	if ranks[hash]++; ranks[hash] > 1 {
+		hash += "-" + strconv.Itoa(ranks[hash])
+	}
+	return ledger.Text(hash)
+}
+
+func (b *batch) setEnv(env []string) error {
+	if env == nil {
+		env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return checkEnv(pair) != nil })
+	}
+	b.Env.Setup = map[string]ledger.Text{}
+	for _, pair := range env {
+		if err := checkEnv(pair); err != nil {
+			return err
+		}
+		if name, value, _ := strings.Cut(pair, "="); slices.Contains(setupVariables, name) {
+			b.Env.Setup[name] = ledger.Text(value)
+		}
+	}
+	b.Env.Hash, b.envFile = rundir.EncodeEnv(jobenv.Scrub(env))
+	return nil
+}
+
+func (b *batch) invalid(i int, err error) error {
+	return &TaskError{Index: i, Name: b.given[i].Name, Err: &kindError{ErrInvalid, err}}
+}
+
+func (b *batch) conflict(i int) error {
+	err := errorf(ErrConflict, "the run has another command, directory, environment or outputs under this name; rename the task, or ask to replace it")
+	return &TaskError{Index: i, Name: b.given[i].Name, Err: err}
+}
+
+// firstUse is a directory, and the first task that is to run in it.
+type firstUse struct {
+	dir  string
+	task int
+}
+
+// dirsNeeded leaves out those of tasks that are done, which users may since have deleted.
+func (b *batch) dirsNeeded(l *ledger.Ledger) []firstUse {
+	var dirs []firstUse
+	seen := map[ledger.Text]bool{}
+	for i, given := range b.Tasks {
+		t := l.Named(given.Name)
+		done := t != nil && t.Verdict != nil && !b.Reruns(t) && t.Definition.Equal(given.Definition)
+		if dir := given.Definition.Dir; !done && !seen[dir] {
+			seen[dir], dirs = true, append(dirs, firstUse{string(dir), i})
+		}
+	}
+	return dirs
+}
+
+func (b *batch) checkDirs(ctx context.Context, files *fsync.FS, dirs []firstUse) error {
+	for _, use := range dirs {
+		switch info, err := files.Stat(ctx, use.dir, fsync.Listing); {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case errors.Is(err, fs.ErrNotExist):
+			return b.invalid(use.task, fmt.Errorf("its directory %q does not exist; create it first", use.dir))
+		case err != nil:
+			return b.invalid(use.task, fmt.Errorf("its directory cannot be used: %w", err))
+		case !info.IsDir():
+			return b.invalid(use.task, fmt.Errorf("its directory %q is a file", use.dir))
+		}
+	}
+	return nil
+}
+
+func (t *Task) check() error {
+	r := &t.Resources
+	hasNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
+	switch {
+	case t.Script != "" && len(t.Argv) > 0:
+		return errors.New("it has both shell text and arguments; give one")
+	case strings.TrimSpace(t.Script) == "" && (len(t.Argv) == 0 || t.Argv[0] == ""):
+		return errors.New("it has no command")
+	case len(t.Name) > defaults.MaxNameBytes:
+		return fmt.Errorf("its name has %d bytes, and the limit is %d", len(t.Name), defaults.MaxNameBytes)
+	case slices.ContainsFunc(slices.Concat([]string{t.Name, t.Script, t.Dir, r.GPUType, r.Queue, r.Account}, t.Argv, t.Outputs, r.SubmitArgs), hasNUL):
+		return errors.New("it holds a NUL byte, which no command, name or path can")
+	case slices.ContainsFunc(t.Argv, func(arg string) bool { return len(arg) > defaults.MaxWordBytes }):
+		return fmt.Errorf("an argument has over %d bytes, which no program can be given; put it in a file", defaults.MaxWordBytes)
+	case slices.Contains(t.Outputs, ""):
+		return errors.New("one of its outputs has no name")
+	case min(r.CPUs, r.GPUs, r.Nodes, r.Tasks) < 0 || r.Memory < 0 || r.Time < 0:
+		return errors.New("its resources cannot be negative")
+	case t.Retry.Failures < 0 || t.Retry.Faults != nil && *t.Retry.Faults < 0:
+		return errors.New("its retries cannot be negative")
+	}
+	for _, pair := range t.Env {
+		if err := checkEnv(pair); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkEnv never quotes a value, which may be a secret.
+func checkEnv(pair string) error {
+	switch name, _, found := strings.Cut(pair, "="); {
+	case !found || name == "":
+		return fmt.Errorf("the variable %.80q is not of the form NAME=VALUE", name)
+	case strings.ContainsRune(pair, 0):
+		return fmt.Errorf("the variable %.80q holds a NUL byte", name)
+	case len(pair) > defaults.MaxWordBytes:
+		return fmt.Errorf("the variable %.80q has over %d bytes, which no program can be given; put it in a file", name, defaults.MaxWordBytes)
+	}
+	return nil
+}
+
+func (t *Task) definition(cwd string) *ledger.Definition {
+	dir := filepath.Clean(t.Dir)
+	if t.Dir == "" {
+		dir = cwd
+	} else if !filepath.IsAbs(dir) {
+		dir = filepath.Join(cwd, dir)
+	}
+	return &ledger.Definition{
+		Script: ledger.Text(t.Script), Argv: ledger.Convert[ledger.Text](t.Argv), Dir: ledger.Text(dir),
+		Env: ledger.Convert[ledger.Text](t.Env), Outputs: ledger.Convert[ledger.Text](t.Outputs),
+	}
+}
+
+func (t *Task) settings(envHash string) ledger.Settings {
+	s := ledger.Settings{
+		Shape: ledger.ShapeOf(t.Resources), EnvHash: envHash, AllowOOM: t.AllowOOM,
+		Retries: t.Retry.Failures, FaultRetries: defaults.FaultRetries,
+	}
+	if t.Retry.Faults != nil {
+		s.FaultRetries = *t.Retry.Faults
+	}
+	return s
+}

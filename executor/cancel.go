@@ -1,0 +1,128 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/engine"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// Cancel cancels the named tasks, or none if one is unknown. A task whose marker was written first
+// keeps its own verdict. It then waits, for at most a minute, until their jobs have left the
+// scheduler, and its error names those that have not; the owner, or the next one, goes on trying.
+//
+// An attached run asks the owner. If there is no live one, it owns the run for the while, and submits nothing.
+func (r *Run) Cancel(ctx context.Context, names ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return public(r.cancel(ctx, names))
+}
+
+// CancelAll is Cancel for every task.
+func (r *Run) CancelAll(ctx context.Context) error { return public(r.cancel(ctx, nil)) }
+
+func (r *Run) cancel(ctx context.Context, names []string) error {
+	ids, err := r.find(names)
+	if err != nil {
+		return err
+	}
+	cancel := core.Cancel{Names: ledger.Convert[ledger.Text](names), All: names == nil}
+	if r.owner != nil {
+		err = within(ctx, defaults.CancelTimeout, func(ctx context.Context) error {
+			_, err := r.owner.Cancel(ctx, cancel)
+			return err
+		})
+	} else {
+		var stop func()
+		ctx, stop = r.standIn(ctx)
+		defer stop()
+		err = r.askOwner(ctx, cancel)
+	}
+	if err != nil {
+		return fmt.Errorf("the cancel has not been recorded: %w", err)
+	}
+	err = within(ctx, defaults.CancelTimeout, func(ctx context.Context) error {
+		return r.awaitEach(ctx, ids, func(t *ledger.Task) bool { return !t.Cancelling })
+	})
+	if err != nil {
+		return fmt.Errorf("the cancel is recorded, but these jobs have not been seen to end: %s: %w", r.survivors(ids), err)
+	}
+	return nil
+}
+
+func within(ctx context.Context, limit time.Duration, wait func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v", limit))
+	defer cancel()
+	return wait(ctx)
+}
+
+// askOwner drops a request, and waits for the journal to show it.
+func (r *Run) askOwner(ctx context.Context, cancel core.Cancel) error {
+	request, err := r.view.RequestCancel(ctx, cancel)
+	if err != nil {
+		return err
+	}
+	err = within(ctx, defaults.BatonStill+defaults.CancelTimeout, func(ctx context.Context) error {
+		return r.view.Await(ctx, func(l *ledger.Ledger) (bool, error) { return l.Requests[request], nil })
+	})
+	if err != nil {
+		err = errors.Join(err, r.view.RemoveRequest(context.WithoutCancel(ctx), request))
+	}
+	return err
+}
+
+// standIn owns the run, until stop, if its owner is dead or dies. The context that it
+// returns ends if the run has no owner and cannot be opened.
+func (r *Run) standIn(ctx context.Context) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for {
+			run, err := Open(ctx, Config{Dir: string(r.view.Dir), Hold: true})
+			if err == nil {
+				<-ctx.Done()
+				_ = run.Close() // the journal has shown what was achieved
+				return
+			}
+			if !errors.Is(err, ErrOwned) {
+				cancel(err)
+			}
+			select {
+			case <-time.After(defaults.RequestPoll):
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return ctx, func() {
+		cancel(nil)
+		wg.Wait()
+	}
+}
+
+func (r *Run) survivors(ids []int) string {
+	var jobs []string
+	err := r.view.Read(func(l *ledger.Ledger) error {
+		for _, id := range ids {
+			if t := l.Task(id); t != nil && t.Cancelling && t.Live() != nil {
+				job := t.Live().Job()
+				if job.ID == "" {
+					job.ID = "named " + job.Token
+				}
+				jobs = append(jobs, fmt.Sprintf("%s (task %q)", job.ID, t.Name))
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return "see the run's status"
+	}
+	return engine.Abridge(jobs)
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// Log reads one output file of an attempt. It opens the file afresh after each end of file,
+// since NFS shows an open file's growth late.
+type Log struct {
+	view    *View
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	attempt rundir.AttemptID
+	path    string
+	follow  bool
+	// tail is positive until the first open has skipped all but that many bytes.
+	tail, offset int64
+	file         *timedReader
+	// last says that the file was opened when no more could be waited for.
+	last, opened bool
+}
+
+// OpenLog returns a reader that makes no file call until it is read.
+func (v *View) OpenLog(ctx context.Context, id rundir.AttemptID, name string, tail int64, follow bool) *Log {
+	ctx, cancel := context.WithCancelCause(ctx)
+	return &Log{view: v, ctx: ctx, cancel: cancel, attempt: id, path: v.Dir.File(id, name), follow: follow, tail: tail}
+}
+
+func (l *Log) Read(p []byte) (int, error) {
+	for len(p) > 0 {
+		n, err := l.readOpen(p)
+		l.offset += int64(n)
+		if n > 0 {
+			return n, nil
+		}
+		l.closeFile()
+		switch {
+		case l.ctx.Err() != nil:
+			return 0, context.Cause(l.ctx)
+		case l.last:
+			return 0, err
+		}
+	}
+	return 0, nil
+}
+
+func (l *Log) readOpen(p []byte) (int, error) {
+	if l.file == nil {
+		if err := l.open(); err != nil {
+			return 0, err
+		}
+	}
+	return l.file.Read(p)
+}
+
+// await pauses between two looks, and reports whether the attempt has ended or will never begin.
+func (l *Log) await() (ended bool, err error) {
+	pause := defaults.FollowPoll
+	if l.offset == 0 && l.opened {
+		pause = defaults.InboxPoll / 2 // a job may queue for hours
+	}
+	ctx, cancel := context.WithTimeout(l.ctx, pause)
+	defer cancel()
+	err = l.view.Await(ctx, func(state *ledger.Ledger) (bool, error) {
+		a := state.Attempt(l.attempt)
+		ended = a != nil && a.Verdict != nil || a == nil && state.Task(l.attempt.Task).Verdict != nil
+		return ended || !l.opened, nil
+	})
+	if ctx.Err() != nil {
+		err = nil
+	}
+	return ended, err
+}
+
+func (l *Log) open() error {
+	ended, err := l.await()
+	l.opened, l.last = true, ended || !l.follow || err != nil
+	if err != nil {
+		return err
+	}
+	effort := fsync.Cheap
+	if l.last {
+		effort = fsync.Listing
+	}
+	file, err := l.view.Files.Open(l.ctx, l.path, effort)
+	if errors.Is(err, fs.ErrNotExist) {
+		l.tail = 0
+		return io.EOF
+	} else if err != nil {
+		return err
+	}
+	l.file = &timedReader{ctx: l.ctx, files: l.view.Files, dir: filepath.Dir(l.path), file: file}
+	tail, offset := l.tail, l.offset
+	offset, err = fsync.Call(l.ctx, l.view.Files, l.file.dir, func() (int64, error) {
+		start := offset
+		if tail > 0 {
+			size, err := file.Seek(0, io.SeekEnd)
+			if err != nil {
+				return 0, err
+			}
+			start = max(size-tail, 0)
+		}
+		return file.Seek(start, io.SeekStart)
+	})
+	if err == nil {
+		l.tail, l.offset = 0, offset
+	}
+	return err
+}
+
+func (l *Log) closeFile() {
+	if l.file != nil {
+		_ = l.file.Close() // it was only read
+		l.file = nil
+	}
+}
+
+// Close must not be called during a Read; end the context to interrupt one.
+func (l *Log) Close() error {
+	l.cancel(fs.ErrClosed)
+	l.closeFile()
+	return nil
+}

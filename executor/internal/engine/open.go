@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gridexec/gridexec/executor/internal/baton"
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/journal"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// Options is what Open needs.
+type Options struct {
+	Dir    rundir.Dir
+	Logger hclog.Logger
+	// Configure chooses the scheduler and the limits, knowing the run. Open fills in the token's parts.
+	Configure func(*ledger.Ledger) (grid.Scheduler, core.Config, error)
+}
+
+// Open creates or resumes a run, takes its baton and starts its loop.
+func Open(ctx context.Context, o Options) (*Engine, error) {
+	type result struct {
+		engine *Engine
+		err    error
+	}
+	opened := make(chan result)
+	go func() { // a write that is stuck must not hold up a caller who gives up
+		e, err := open(ctx, o)
+		select {
+		case opened <- result{e, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = e.Close() // nobody is left to tell
+			}
+		}
+	}()
+	select {
+	case r := <-opened:
+		return r.engine, r.err
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func open(ctx context.Context, o Options) (*Engine, error) {
+	v := newView(o.Dir, o.Logger)
+	held, err := own(ctx, v, o.Logger)
+	if err != nil {
+		return nil, err
+	}
+	e, err := load(ctx, v, held, o)
+	if err != nil {
+		_ = held.Release() // a baton that stays is taken over once this process has gone
+		return nil, err
+	}
+	select {
+	case <-e.ready:
+		return e, nil
+	case <-v.ended:
+		err = v.Err()
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	_ = e.Close() // the first error is the one to report
+	return nil, err
+}
+
+// own takes the baton, after creating it if the run is new.
+func own(ctx context.Context, v *View, log hclog.Logger) (*baton.Baton, error) {
+	_, err := readID(ctx, v.Files, v.Dir)
+	if errors.Is(err, ErrNoRun) {
+		if err = CheckNew(ctx, v.Files, v.Dir); err != nil {
+			return nil, err
+		}
+		if err = do(ctx, v.Files, string(v.Dir), func() error { return createBaton(v.Dir) }); err != nil {
+			err = unusable("cannot create the work directory: %w; name one that you can write to", err)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return baton.Acquire(ctx, newTimedDir(v.Files, v.Dir.Owner()), baton.Options{
+		Still: defaults.BatonStill,
+		Waiting: func(holder baton.Holder) {
+			log.Warn("waiting to see whether the run's owner is alive", "owner", holder.String(), "at_most", defaults.BatonStill)
+		},
+	})
+}
+
+// load reads the journal, begins a segment of its own, mends what is damaged and starts the engine.
+func load(ctx context.Context, v *View, held *baton.Baton, o Options) (*Engine, error) {
+	var err error
+	if v.ID, err = readID(ctx, v.Files, v.Dir); errors.Is(err, ErrNoRun) {
+		v.ID, err = createRun(v.Dir)
+	} else if err == nil {
+		err = makeSubdirectories(v.Dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	state := ledger.New()
+	reader := journal.NewReader(newTimedDir(v.Files, v.Dir.Journal())).Expect(held.Committed())
+	if err := reader.Read(ledger.Replay(state, v.ledger)); err != nil {
+		return nil, fmt.Errorf("cannot read the journal: %w", err)
+	}
+	scheduler, cfg, err := o.Configure(state)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := journal.Begin(reader, held.Epoch(), held.Committed())
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the journal: %w", err)
+	}
+	v.damage = describe(reader.Damage())
+	mended, err := mend(ctx, v, state, reader.Damage())
+	if err != nil {
+		return nil, errors.Join(err, writer.Close())
+	}
+	cfg.TokenPrefix, cfg.Epoch, cfg.Traits = "gx"+v.ID+"-", held.Epoch(), scheduler.Traits()
+	e := newEngine(v, scheduler, cfg.TokenPrefix, o.Logger)
+	e.committer = newCommitter(e, writer, held)
+	e.committer.add(mended, nil)
+	e.start(core.New(cfg, state, time.Now()))
+	return e, nil
+}

@@ -1,0 +1,76 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+const requestPrefix = "cancel."
+
+// request is the content of a file in requests/. One that is cut short is not valid JSON.
+type request struct {
+	Names []ledger.Text `json:"names,omitempty"`
+	All   bool          `json:"all,omitempty"`
+}
+
+// RequestCancel asks whoever owns the run to cancel tasks. The journal shows the name that it returns once that is done.
+func (v *View) RequestCancel(ctx context.Context, cancel core.Cancel) (name string, err error) {
+	content, err := json.Marshal(request{cancel.Names, cancel.All})
+	if err != nil {
+		return "", err
+	}
+	name = requestPrefix + rand.Text()
+	return name, do(ctx, v.Files, v.Dir.Requests(), func() error {
+		_ = os.Mkdir(v.Dir.Requests(), 0o777) // in case a user has deleted it; any other failure shows next
+		return os.WriteFile(filepath.Join(v.Dir.Requests(), name), content, 0o600)
+	})
+}
+
+// RemoveRequest removes a request that is done, or that must not surprise a later owner.
+func (v *View) RemoveRequest(ctx context.Context, name string) error {
+	err := do(ctx, v.Files, v.Dir.Requests(), func() error { return os.Remove(filepath.Join(v.Dir.Requests(), name)) })
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func (e *Engine) serveRequests() {
+	for stop := false; !stop; stop = await(e.ctx.Done(), defaults.RequestPoll) {
+		names, err := e.Files.List(e.ctx, e.Dir.Requests(), defaults.RefreshEntries)
+		for _, name := range names {
+			if strings.HasPrefix(name, requestPrefix) {
+				err = errors.Join(err, e.serveRequest(name))
+			}
+		}
+		if err != nil && e.ctx.Err() == nil {
+			e.log.Debug("cannot serve requests yet", "error", err)
+		}
+	}
+}
+
+func (e *Engine) serveRequest(name string) error {
+	content, err := e.Files.ReadFile(e.ctx, filepath.Join(e.Dir.Requests(), name), 0, fsync.Cheap)
+	if err != nil {
+		return err
+	}
+	var r request
+	if err := json.Unmarshal(content, &r); err != nil {
+		return err
+	}
+	if _, err := e.Cancel(e.ctx, core.Cancel{Names: r.Names, All: r.All, Request: name}); err != nil {
+		return err
+	}
+	return e.RemoveRequest(e.ctx, name)
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/wrapper"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/grid"
+)
+
+func (e *Engine) submit(a core.SubmitJobs) grid.Receipt {
+	script := e.script(a)
+	if err := e.prepare(a, script); err != nil {
+		e.discard(a.Token)
+		return grid.Receipt{Outcome: grid.RefusedForNow, Message: err.Error()}
+	}
+	e.counts.submits.Add(1)
+	receipt := e.Scheduler.Submit(e.ctx, grid.Request{
+		Token: a.Token, Count: len(a.Jobs), Script: script, Log: e.Dir.Log(a.Token), Resources: a.Shape.Resources(),
+	})
+	if receipt.Outcome == grid.Refused || receipt.Outcome == grid.RefusedForNow {
+		e.discard(a.Token)
+	}
+	return receipt
+}
+
+func (e *Engine) script(a core.SubmitJobs) []byte {
+	s := wrapper.Submit{Dir: e.Dir, RunID: e.ID, Traits: e.Scheduler.Traits()}
+	for _, w := range a.Jobs {
+		d := w.Definition
+		attempt := wrapper.Attempt{
+			ID: w.ID, Name: string(w.Name), Hash: d.Hash(), EnvHash: w.Settings.EnvHash, AllowOOM: w.Settings.AllowOOM,
+			Script: string(d.Script), Argv: ledger.Convert[string](d.Argv), Dir: string(d.Dir),
+			Env: ledger.Convert[string](d.Env), Outputs: ledger.Convert[string](d.Outputs),
+		}
+		if !s.Traits.EnforcesTime {
+			attempt.Time = w.Settings.Time
+		}
+		s.Jobs = append(s.Jobs, []wrapper.Attempt{attempt})
+	}
+	return wrapper.Script(s)
+}
+
+// prepare checks that the jobs will find their shards, and keeps a copy of their script,
+// from which a damaged journal can be mended.
+func (e *Engine) prepare(a core.SubmitJobs, script []byte) error {
+	checked := -1
+	for _, w := range a.Jobs {
+		if shard := w.ID.Shard(); shard != checked {
+			if _, err := e.needed.Stat(e.ctx, e.Dir.Shard(shard), fsync.Cheap); err != nil {
+				return err
+			}
+			checked = shard
+		}
+	}
+	return do(e.ctx, e.needed, e.Dir.Jobs(), func() error {
+		_ = os.Mkdir(e.Dir.Jobs(), 0o777) // in case a user has deleted it; any other failure shows next
+		return os.WriteFile(e.Dir.Script(a.Token), script, 0o600)
+	})
+}
+
+// discard removes the script of a submit that made no job.
+func (e *Engine) discard(token string) {
+	err := do(e.ctx, e.needed, e.Dir.Jobs(), func() error { return os.RemoveAll(e.Dir.Script(token)) })
+	if err != nil {
+		e.log.Debug("cannot remove an unused script", "error", err)
+	}
+}
+
+// saveEnv writes an environment unless it is there whole, since a job may be reading it.
+func (e *Engine) saveEnv(ctx context.Context, hash string, content []byte) error {
+	path := e.Dir.Env(hash)
+	err := do(ctx, e.Files, e.Dir.Envs(), func() error {
+		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
+			return nil
+		}
+		_ = os.Mkdir(e.Dir.Envs(), 0o777) // as in prepare
+		return writeSynced(path, content)
+	})
+	if err != nil {
+		return fmt.Errorf("cannot save the environment for the tasks: %w", err)
+	}
+	return nil
+}
+
+// removeUnusedEnvs removes the environments, which may hold secrets, that no unfinished task names.
+func (e *Engine) removeUnusedEnvs() {
+	used := map[string]bool{}
+	err := e.Read(func(l *ledger.Ledger) error {
+		for t := range l.Tasks() {
+			if t.Verdict == nil {
+				used[t.Settings.EnvHash] = true
+			}
+			if a := t.Live(); a != nil {
+				used[a.Settings.EnvHash] = true
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return
+	}
+	ctx := context.Background()
+	hashes, err := e.Files.List(ctx, e.Dir.Envs(), 0)
+	for _, hash := range hashes {
+		if !used[hash] && err == nil {
+			err = do(ctx, e.Files, e.Dir.Envs(), func() error { return os.Remove(e.Dir.Env(hash)) })
+		}
+	}
+	if err != nil {
+		e.log.Debug("cannot remove unused environments", "error", err)
+	}
+}

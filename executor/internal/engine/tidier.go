@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// tidier removes notices, one at a time and apart from everything else, since a removal can block.
+type tidier struct {
+	engine *Engine
+	files  *fsync.FS
+
+	mu      sync.Mutex
+	notices []core.RemoveNotice
+
+	wanted, finishing, finished chan struct{}
+}
+
+func newTidier(e *Engine, files *fsync.FS) *tidier {
+	return &tidier{
+		engine: e, files: files,
+		wanted: make(chan struct{}, 1), finishing: make(chan struct{}), finished: make(chan struct{}),
+	}
+}
+
+func (t *tidier) add(notices ...core.RemoveNotice) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.notices = append(t.notices, notices...)
+	nudge(t.wanted)
+}
+
+func (t *tidier) take() []core.RemoveNotice {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	notices := t.notices
+	t.notices = nil
+	return notices
+}
+
+// finish returns a channel that is closed once the notices added so far are dealt with.
+func (t *tidier) finish() <-chan struct{} {
+	close(t.finishing)
+	return t.finished
+}
+
+func (t *tidier) run() {
+	defer close(t.finished)
+	for last := false; !last; {
+		select {
+		case <-t.wanted:
+		case <-t.finishing:
+			last = true
+		case <-t.engine.ctx.Done():
+			return
+		}
+		notices := t.take()
+		for i, n := range notices {
+			if errors.Is(t.remove(n), fsync.ErrStuck) {
+				last = last || await(t.finishing, defaults.FileDeadline)
+				t.retry(notices[i:])
+				break
+			}
+		}
+	}
+}
+
+// retry queues notices again after a stall, in which their markers' writers may have frozen.
+func (t *tidier) retry(notices []core.RemoveNotice) {
+	notices = append(notices, t.take()...)
+	for i := range notices {
+		notices[i].ReadFirst = true
+	}
+	t.add(notices...)
+}
+
+func (t *tidier) remove(n core.RemoveNotice) error {
+	e := t.engine
+	if n.ReadFirst && e.readMarker(core.ReadMarker{Attempt: n.Attempt, Optional: true}).Finding == core.Unanswered {
+		return nil // it stays, for a later owner
+	}
+	return do(e.ctx, t.files, e.Dir.Inbox(), func() error { return os.Remove(filepath.Join(e.Dir.Inbox(), n.Name)) })
+}

@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gridexec/gridexec/executor/internal/baton"
+	"github.com/gridexec/gridexec/executor/internal/journal"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// View is what callers may be told of a run: the records that are in its journal.
+// An owner adds them as it commits them; anyone else reads the journal.
+type View struct {
+	Dir rundir.Dir
+	ID  string
+	// Files is for the callers' own file calls.
+	Files *fsync.FS
+
+	mu     sync.Mutex
+	ledger *ledger.Ledger
+	damage []string
+	// stall says that the owner's own writes are not returning.
+	stall string
+	// changed is closed, and replaced, at each change. ended is closed once, after err is set.
+	changed, ended chan struct{}
+	err            error
+	// reader is nil for an owner.
+	reader *journal.Reader
+}
+
+// ErrClosed ends the view of a run that was closed.
+var ErrClosed = errors.New("the run is closed")
+
+func newView(dir rundir.Dir, log hclog.Logger) *View {
+	return &View{
+		Dir: dir, Files: fsync.New(fsync.Options{Logger: log}), ledger: ledger.New(),
+		changed: make(chan struct{}), ended: make(chan struct{}),
+	}
+}
+
+// Attach returns the view of a run that this process does not own.
+func Attach(ctx context.Context, dir rundir.Dir) (*View, error) {
+	v := newView(dir, nil)
+	var err error
+	if v.ID, err = readID(ctx, v.Files, dir); err != nil {
+		return nil, err
+	}
+	v.rewind()
+	return v, v.catchUp()
+}
+
+func (v *View) rewind() {
+	v.ledger, v.reader = ledger.New(), journal.NewReader(newTimedDir(v.Files, v.Dir.Journal()))
+}
+
+func (v *View) catchUp() error {
+	err := v.reader.Read(ledger.Replay(v.ledger))
+	if errors.Is(err, journal.ErrRewound) {
+		v.rewind()
+		err = v.reader.Read(ledger.Replay(v.ledger))
+	}
+	v.damage = describe(v.reader.Damage())
+	return err
+}
+
+func describe(damage []journal.Damage) []string {
+	var texts []string
+	for _, d := range damage {
+		texts = append(texts, d.String())
+	}
+	return texts
+}
+
+// Read calls look with the latest ledger, which it must not change or keep.
+func (v *View) Read(look func(*ledger.Ledger) error) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if errors.Is(v.err, ErrClosed) {
+		return v.err
+	}
+	if v.reader != nil {
+		if err := v.catchUp(); err != nil {
+			return err
+		}
+	}
+	return look(v.ledger)
+}
+
+// Await calls look, now and after each change, until it reports true or fails.
+func (v *View) Await(ctx context.Context, look func(*ledger.Ledger) (bool, error)) error {
+	for {
+		var done bool
+		var changed <-chan struct{}
+		var poll <-chan time.Time
+		err := v.Read(func(l *ledger.Ledger) (err error) {
+			if done, err = look(l); !done && err == nil {
+				err = v.err
+			}
+			if changed = v.changed; v.reader != nil {
+				poll = time.After(defaults.FollowPoll)
+			}
+			return err
+		})
+		if errors.Is(err, fsync.ErrStuck) {
+			poll, err = time.After(defaults.FollowPoll), nil
+		}
+		if done || err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-poll:
+		case <-v.ended:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Warnings names what is wrong with the run as a whole.
+func (v *View) Warnings() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var warnings []string
+	for _, d := range v.damage {
+		warnings = append(warnings, "the journal is damaged: "+d)
+	}
+	warnings = append(warnings, v.ledger.Recovered.Report...)
+	if v.stall != "" {
+		warnings = append(warnings, v.stall)
+	}
+	for _, source := range []ledger.Source{ledger.Submitting, ledger.Listing, ledger.Inbox} {
+		if text := v.ledger.Troubles[source]; text != "" && v.ledger.Unfinished > 0 {
+			warnings = append(warnings, string(text))
+		}
+	}
+	return warnings
+}
+
+// Owner names the process that holds the baton, unless it is known to be dead.
+func (v *View) Owner() (string, error) {
+	if v.reader == nil && v.Err() == nil {
+		return baton.Me().String(), nil
+	}
+	seen, err := baton.Look(newTimedDir(v.Files, v.Dir.Owner()))
+	if err != nil || seen.Dead() {
+		return "", err
+	}
+	return seen.Holder.String(), nil
+}
+
+// Err says why the view will change no more, if that is so.
+func (v *View) Err() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.err
+}
+
+// End stops the view. After ErrClosed it cannot be read; after a failure it can, as it last stood.
+func (v *View) End(err error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.err == nil {
+		close(v.ended)
+	}
+	if v.err == nil || errors.Is(err, ErrClosed) {
+		v.err = err
+	}
+}
+
+// publish adds records that are synced, the last of which has the number last.
+func (v *View) publish(records []ledger.Record, last uint64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for i, r := range records {
+		v.ledger.Apply(last-uint64(len(records)-1-i), r)
+	}
+	close(v.changed)
+	v.changed = make(chan struct{})
+}
+
+func (v *View) setStall(text string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.stall = text
+}

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// work carries out one action, and returns its answer.
+func (e *Engine) work(action core.Action) core.Input {
+	switch a := action.(type) {
+	case core.ListInbox:
+		names, err := e.listInbox()
+		return core.InboxListed{Names: names, Err: err}
+	case core.ReadMarker:
+		return e.readMarker(a)
+	case core.Fence:
+		result, err := e.fence(a.Attempt)
+		return core.FenceTried{Attempt: a.Attempt, Result: result, Err: err}
+	case core.CheckOutputs:
+		return core.OutputsChecked{Attempt: a.Attempt, Err: e.checkOutputs(a)}
+	case core.MakeShard:
+		return core.ShardMade{Shard: a.Shard, Err: e.makeShard(a)}
+	case core.SubmitJobs:
+		return core.Submitted{Receipt: e.submit(a)}
+	case core.ListJobs:
+		e.counts.listings.Add(1)
+		jobs, err := e.Scheduler.List(e.ctx, e.tokenPrefix, a.Expected)
+		return core.Listed{Began: a.Began, Jobs: jobs, Err: err}
+	case core.AskHistory:
+		e.counts.histories.Add(1)
+		jobs, err := e.Scheduler.History(e.ctx, a.Jobs)
+		if err != nil {
+			e.log.Debug("no history", "error", err)
+		}
+		return core.HistoryRead{Jobs: jobs, Err: err}
+	case core.CancelJobs:
+		e.counts.cancels.Add(1)
+		if err := e.Scheduler.Cancel(e.ctx, a.Jobs); err != nil && e.ctx.Err() == nil {
+			e.log.Warn("cannot cancel jobs yet", "jobs", len(a.Jobs), "error", err)
+		}
+		return core.JobsCancelled{}
+	}
+	panic(fmt.Sprintf("no worker for %T", action))
+}
+
+// listInbox never makes a deleted inbox again: jobs go on without it, and their markers are found by other means.
+func (e *Engine) listInbox() ([]string, error) { return e.inbox.List(e.ctx, e.Dir.Inbox(), 0) }
+
+func (e *Engine) readMarker(a core.ReadMarker) core.MarkerRead {
+	files, effort := e.needed, fsync.Cheap
+	if a.Optional {
+		files = e.optional
+	}
+	if a.Thorough {
+		effort = fsync.Exclusive
+	}
+	read := core.MarkerRead{Attempt: a.Attempt}
+	content, err := files.ReadFile(e.ctx, e.Dir.File(a.Attempt, rundir.MarkerFile), defaults.MaxMarkerBytes, effort)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		read.Finding = core.Absent
+	case err != nil:
+		read.Finding, read.Err = core.Unanswered, err
+	default:
+		read.Finding = core.Whole
+		if read.Marker, read.Err = rundir.ParseMarker(content); read.Err != nil {
+			read.Finding = core.Partial
+		}
+	}
+	return read
+}
+
+// fence makes a directory where the wrapper would create its claim. Of the two, only one can succeed.
+func (e *Engine) fence(id rundir.AttemptID) (core.FenceResult, error) {
+	shard, dir, claim := e.Dir.Shard(id.Shard()), e.Dir.Attempt(id), e.Dir.File(id, rundir.ClaimFile)
+	switch err := e.mkdir(shard, dir); {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, statErr := e.needed.Stat(e.ctx, shard, fsync.Listing); errors.Is(statErr, fs.ErrNotExist) {
+			return core.NoShard, nil
+		}
+		return core.FenceUnanswered, err
+	case errors.Is(err, fs.ErrExist):
+		if _, err := e.needed.Stat(e.ctx, dir, fsync.Listing); err != nil {
+			return core.FenceUnanswered, err
+		}
+	case err != nil:
+		return core.FenceUnanswered, err
+	}
+	err := e.mkdir(dir, claim)
+	if err == nil {
+		return core.Fenced, nil
+	}
+	// Whatever the error, a claim may be there: a full disk is reported first on some filesystems.
+	// A directory is an earlier fence, or this one if NFS sent the request twice.
+	info, statErr := e.needed.Stat(e.ctx, claim, fsync.Exclusive)
+	switch {
+	case statErr != nil:
+		return core.FenceUnanswered, err
+	case info.IsDir():
+		return core.Fenced, nil
+	}
+	return core.Claimed, nil
+}
+
+func (e *Engine) mkdir(parent, path string) error {
+	return do(e.ctx, e.needed, parent, func() error { return os.Mkdir(path, 0o777) })
+}
+
+func (e *Engine) makeShard(a core.MakeShard) error {
+	shard := e.Dir.Shard(a.Shard)
+	if !a.MayCreate {
+		_, err := e.needed.Stat(e.ctx, shard, fsync.Listing)
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%q has been deleted, and is made again once the jobs that used it have ended", shard)
+		}
+		return err
+	}
+	err := e.mkdir(e.Dir.Tasks(), shard)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = e.mkdir(string(e.Dir), e.Dir.Tasks()); err == nil {
+			err = e.mkdir(e.Dir.Tasks(), shard)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		_, err = e.needed.Stat(e.ctx, shard, fsync.Listing)
+	}
+	return err
+}
+
+func (e *Engine) checkOutputs(a core.CheckOutputs) error {
+	for i := range a.Definition.Outputs {
+		path := a.Definition.OutputPath(i)
+		info, err := e.outputs.Stat(e.ctx, path, fsync.Listing)
+		if err != nil {
+			return err
+		}
+		if i < len(a.Recorded) && a.Recorded[i].Size >= 0 && info.Size() != a.Recorded[i].Size {
+			return fmt.Errorf("%s has %d bytes, and had %d when the task ended", path, info.Size(), a.Recorded[i].Size)
+		}
+	}
+	return nil
+}

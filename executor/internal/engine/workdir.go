@@ -1,0 +1,147 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gridexec/gridexec/executor/internal/baton"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/executor/internal/store"
+	"github.com/gridexec/gridexec/fsync"
+)
+
+// formatLine is the first line of the format file. The second is the run's id.
+const formatLine = "gridexec 1"
+
+// draftPrefix starts the name under which the baton's directory is prepared.
+const draftPrefix = ".owner-"
+
+var formatPattern = regexp.MustCompile(`^(gridexec \S+)\n(?:([a-z0-9]+)\n$)?`)
+
+// ErrNoRun says that a directory holds no run, or one that never got as far as its first record.
+var ErrNoRun = errors.New("there is no run")
+
+// UnusableError is a work directory that cannot be used as it is.
+type UnusableError struct{ error }
+
+func unusable(format string, args ...any) error { return UnusableError{fmt.Errorf(format, args...)} }
+
+// readID returns the id in the format file.
+func readID(ctx context.Context, files *fsync.FS, dir rundir.Dir) (string, error) {
+	content, err := files.ReadFile(ctx, dir.Format(), 1024, fsync.Listing)
+	if errors.Is(err, fsync.ErrStuck) || ctx.Err() != nil {
+		return "", errors.Join(err, ctx.Err())
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", unusable("cannot use the work directory: %w", err)
+	}
+	match := formatPattern.FindStringSubmatch(string(content))
+	switch {
+	case match != nil && match[1] != formatLine:
+		return "", unusable("the run in %q has the format %q, and this program knows only %q; use a newer release", dir, match[1], formatLine)
+	case match != nil && match[2] != "":
+		return match[2], nil
+	}
+	if segments, _ := files.List(ctx, dir.Journal(), 1); len(segments) > 0 {
+		return "", unusable("%q has a journal, but its format file is missing or damaged; restore that file, or use another work directory", dir)
+	}
+	return "", fmt.Errorf("%w in %q", ErrNoRun, dir)
+}
+
+func subdirectories(dir rundir.Dir) []string {
+	return []string{dir.Journal(), dir.Envs(), dir.Jobs(), dir.Inbox(), dir.Requests(), dir.Tasks()}
+}
+
+// CheckNew says whether a run could be created in dir, without creating anything.
+func CheckNew(ctx context.Context, files *fsync.FS, dir rundir.Dir) error {
+	names, err := files.List(ctx, string(dir), 64)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return unusable("cannot use the work directory: %w", err)
+	}
+	ours := append(subdirectories(dir), dir.Owner(), dir.Format())
+	for _, name := range names {
+		if !slices.Contains(ours, filepath.Join(string(dir), name)) && !strings.HasPrefix(name, draftPrefix) {
+			return unusable("the work directory %q holds %q but no run; name a new or empty directory", dir, name)
+		}
+	}
+	// Names like ours prove nothing unless the baton's directory, which is made first, is among them.
+	begun := slices.ContainsFunc(names, func(name string) bool { return name == "owner" || strings.HasPrefix(name, draftPrefix) })
+	if len(names) > 0 && !begun {
+		return unusable("the work directory %q holds %q but no run; name a new or empty directory", dir, names[0])
+	}
+	return nil
+}
+
+// createBaton makes the work directory and its one baton, however many processes try at once.
+func createBaton(dir rundir.Dir) error {
+	if err := os.MkdirAll(filepath.Dir(string(dir)), 0o777); err != nil {
+		return err
+	}
+	if err := os.Mkdir(string(dir), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	draft, err := os.MkdirTemp(string(dir), draftPrefix)
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+	if err := baton.Create(store.OS(draft)); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, dir.Owner()); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// createRun is the rest of a new run, made by whoever holds its baton. The format file comes last.
+func createRun(dir rundir.Dir) (id string, err error) {
+	if err := makeSubdirectories(dir); err != nil {
+		return "", err
+	}
+	id = strings.ToLower(rand.Text()[:12])
+	return id, writeSynced(dir.Format(), []byte(formatLine+"\n"+id+"\n"))
+}
+
+// makeSubdirectories also restores empty ones, which copying a run or a purge of scratch space can drop.
+func makeSubdirectories(dir rundir.Dir) error {
+	for _, path := range subdirectories(dir) {
+		if err := os.Mkdir(path, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeSynced writes in place, because on CephFS the first read of a renamed file takes seconds.
+func writeSynced(path string, content []byte) error {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(content); err == nil {
+		err = f.Sync()
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	if parent, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = parent.Sync() // not every filesystem can, and those that cannot need not
+		parent.Close()
+	}
+	return nil
+}
+
+// do is fsync.Call for a call with no result.
+func do(ctx context.Context, files *fsync.FS, dir string, call func() error) error {
+	_, err := fsync.Call(ctx, files, dir, func() (struct{}, error) { return struct{}{}, call() })
+	return err
+}

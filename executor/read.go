@@ -1,0 +1,285 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"iter"
+	"strconv"
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/gridexec/gridexec/executor/internal/engine"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// page is how many statuses are made at a time, so that a reader holds up the owner only briefly.
+const page = 1000
+
+// Watch yields the latest state of each task that has changed since a cursor, then each further
+// change, until it yields an error: that of ctx, or ErrClosed. Changes of one task that the caller
+// is too slow for are merged, so it misses no verdict and holds nobody up.
+func (r *Run) Watch(ctx context.Context, after Cursor) iter.Seq2[Status, error] {
+	return func(yield func(Status, error) bool) {
+		position, err := r.position(after)
+		for err == nil {
+			var statuses []Status
+			err = r.view.Await(ctx, func(l *ledger.Ledger) (bool, error) {
+				for t := range l.ChangedAfter(position) {
+					statuses, position = append(statuses, statusOf(r.view, l, t)), t.Position()
+					if len(statuses) == page {
+						break
+					}
+				}
+				return len(statuses) > 0, nil
+			})
+			for _, s := range statuses {
+				if !yield(s, nil) {
+					return
+				}
+			}
+			err = cmp.Or(err, context.Cause(ctx))
+		}
+		yield(Status{}, public(err))
+	}
+}
+
+func (r *Run) position(c Cursor) (ledger.Position, error) {
+	var p ledger.Position
+	if c == "" {
+		return p, nil
+	}
+	_, err := fmt.Sscanf(string(c), r.view.ID+".%d.%d", &p.Seq, &p.Task)
+	if err != nil || cursor(r.view, p) != c {
+		return p, errorf(ErrInvalid, "the cursor %q is not from this run, whose id is %s; use an empty one to start again", c, r.view.ID)
+	}
+	return p, r.view.Read(func(l *ledger.Ledger) error {
+		if p.Seq > l.Seq {
+			p = ledger.Position{} // damage took the end of the journal, so anything may have changed
+		}
+		return nil
+	})
+}
+
+func cursor(view *engine.View, p ledger.Position) Cursor {
+	return Cursor(view.ID + "." + strconv.FormatUint(p.Seq, 10) + "." + strconv.Itoa(p.Task))
+}
+
+// List yields the named tasks, or all of them in the order of their submission.
+// If a name is unknown, it yields only an ErrNotFound.
+func (r *Run) List(ctx context.Context, names ...string) iter.Seq2[Status, error] {
+	return func(yield func(Status, error) bool) {
+		ids, err := r.find(names)
+		for ; err == nil && len(ids) > 0; ids = ids[min(page, len(ids)):] {
+			var statuses []Status
+			err = cmp.Or(context.Cause(ctx), r.view.Read(func(l *ledger.Ledger) error {
+				for _, id := range ids[:min(page, len(ids))] {
+					if t := l.Task(id); t != nil {
+						statuses = append(statuses, statusOf(r.view, l, t))
+					}
+				}
+				return nil
+			}))
+			for _, s := range statuses {
+				if err == nil && !yield(s, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(Status{}, public(err))
+		}
+	}
+}
+
+// find returns the numbers of the named tasks, or of all.
+func (r *Run) find(names []string) (ids []int, err error) {
+	err = r.view.Read(func(l *ledger.Ledger) error {
+		if len(names) == 0 {
+			for t := range l.Tasks() {
+				ids = append(ids, t.ID)
+			}
+		}
+		for _, name := range names {
+			t, err := named(l, name)
+			if err != nil {
+				return err
+			}
+			ids = append(ids, t.ID)
+		}
+		return nil
+	})
+	return ids, err
+}
+
+func named(l *ledger.Ledger, name string) (*ledger.Task, error) {
+	if t := l.Named(ledger.Text(name)); t != nil {
+		return t, nil
+	}
+	return nil, errorf(ErrNotFound, "the run has no task named %q", name)
+}
+
+// Wait returns once the named tasks, or all of them, have a verdict, whatever it is.
+// Ending ctx cancels no job.
+func (r *Run) Wait(ctx context.Context, names ...string) error {
+	if len(names) == 0 {
+		return public(r.view.Await(ctx, func(l *ledger.Ledger) (bool, error) { return l.Unfinished == 0, nil }))
+	}
+	ids, err := r.find(names)
+	if err != nil {
+		return public(err)
+	}
+	return public(r.awaitEach(ctx, ids, func(t *ledger.Task) bool { return t.Verdict != nil }))
+}
+
+func (r *Run) awaitEach(ctx context.Context, ids []int, done func(*ledger.Task) bool) error {
+	return r.view.Await(ctx, func(l *ledger.Ledger) (bool, error) {
+		for len(ids) > 0 && (l.Task(ids[0]) == nil || done(l.Task(ids[0]))) {
+			ids = ids[1:]
+		}
+		return len(ids) == 0, nil
+	})
+}
+
+// Attempts returns a task's attempts, oldest first.
+func (r *Run) Attempts(_ context.Context, name string) ([]Attempt, error) {
+	var attempts []Attempt
+	err := r.view.Read(func(l *ledger.Ledger) error {
+		t, err := named(l, name)
+		if err != nil {
+			return err
+		}
+		for _, a := range t.Attempts {
+			attempts = append(attempts, attemptOf(r.view, l, a))
+		}
+		return nil
+	})
+	return attempts, public(err)
+}
+
+// Logs reads a task's output. An attempt that never ran has none. Each read has a deadline,
+// and ends when ctx does.
+func (r *Run) Logs(ctx context.Context, name string, o LogOptions) (io.ReadCloser, error) {
+	if o.Attempt < 0 {
+		return nil, errorf(ErrInvalid, "there is no attempt %d; they are numbered from 1", o.Attempt)
+	}
+	var id rundir.AttemptID
+	err := r.view.Read(func(l *ledger.Ledger) error {
+		t, err := named(l, name)
+		if err != nil {
+			return err
+		}
+		id = rundir.AttemptID{Task: t.ID, Number: cmp.Or(o.Attempt, len(t.Attempts))}
+		if o.Follow && o.Attempt == 0 && (id.Number == 0 || t.NeedsAttempt()) {
+			id.Number++
+		}
+		if !o.Follow && l.Attempt(id) == nil {
+			return errorf(ErrNotFound, "the task %q has no attempt %d; it has had %d", name, max(id.Number, 1), len(t.Attempts))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, public(err)
+	}
+	file := rundir.StdoutFile
+	if o.Stderr {
+		file = rundir.StderrFile
+	}
+	return publicReader{r.view.OpenLog(ctx, id, file, o.Tail, o.Follow)}, nil
+}
+
+type publicReader struct{ io.ReadCloser }
+
+func (r publicReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	return n, public(err)
+}
+
+// Info describes the run.
+func (r *Run) Info(context.Context) (Info, error) {
+	info := Info{ID: r.view.ID, Dir: string(r.view.Dir), Counts: map[State]int{}}
+	err := r.view.Read(func(l *ledger.Ledger) error {
+		info.Scheduler = l.Opened.Scheduler
+		for t := range l.Tasks() {
+			info.Counts[State(t.State())]++
+		}
+		return nil
+	})
+	if err != nil {
+		return Info{}, public(err)
+	}
+	info.Filesystem, info.Warnings = fsync.Detect(info.Dir).Name, r.view.Warnings()
+	if info.Owner, err = r.view.Owner(); err != nil {
+		info.Warnings = append(info.Warnings, "cannot tell who owns the run: "+err.Error())
+	}
+	return info, nil
+}
+
+func statusOf(view *engine.View, l *ledger.Ledger, t *ledger.Task) Status {
+	s := Status{
+		Name: string(t.Name), Command: command(t.Definition), State: State(t.State()),
+		Attempts: len(t.Attempts), Cursor: cursor(view, t.Position()),
+	}
+	if a := t.Latest(); a != nil {
+		s.JobID, s.Dir = a.Job().ID, view.Dir.Attempt(a.ID)
+	}
+	if v := t.Verdict; v != nil {
+		s.Cause, s.ExitCode, s.Evidence = Cause(v.Cause), clone(v.Code), Evidence(v.Evidence)
+		s.Detail, s.Warnings = string(v.Detail), ledger.Convert[string](v.Warnings)
+	} else {
+		s.Detail = l.WaitsFor(t)
+	}
+	return s
+}
+
+func attemptOf(view *engine.View, l *ledger.Ledger, a *ledger.Attempt) Attempt {
+	out := Attempt{Number: a.ID.Number, State: State(a.State()), JobID: a.Job().ID, Dir: view.Dir.Attempt(a.ID)}
+	if a.Submit != nil {
+		out.Submitted = unixMilli(a.Submit.At)
+	}
+	v := a.Verdict
+	if v == nil {
+		out.Detail = l.WaitsFor(a.Task)
+		return out
+	}
+	out.Cause, out.ExitCode, out.Evidence = Cause(v.Cause), clone(v.Code), Evidence(v.Evidence)
+	out.Detail, out.Warnings = string(v.Detail), ledger.Convert[string](v.Warnings)
+	out.Host, out.Started, out.Ended, out.CPU, out.PeakMemory = v.Host, unixMilli(v.Started), unixMilli(v.Ended), v.CPU, v.PeakMemory
+	return out
+}
+
+func clone(code *int) *int {
+	if code == nil {
+		return nil
+	}
+	return new(*code)
+}
+
+func unixMilli(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}
+
+// command is the start of a definition's command, as it would be typed.
+func command(d *ledger.Definition) string {
+	text := string(d.Script)
+	for i, arg := range d.Argv {
+		if len(text) > defaults.CommandBytes {
+			break
+		}
+		word, _ := syntax.Quote(string(arg), syntax.LangBash) // fails only for NUL, which no task holds
+		text += strings.Repeat(" ", min(i, 1)) + word
+	}
+	if len(text) > defaults.CommandBytes {
+		return strings.ToValidUTF8(text[:defaults.CommandBytes], "") + "..."
+	}
+	return text
+}

@@ -1,0 +1,105 @@
+// Package executor runs tasks on a batch cluster and accounts for every one of them, even when
+// the shared filesystem is stale, the scheduler is flaky or its own process is killed.
+//
+// Every task reaches a verdict or says what it waits for; a verdict rests on evidence, which
+// it names; and an attempt's command starts at most once. All that is known of a run is in
+// its work directory, so a process that opens the directory again goes on where the last one stopped.
+package executor
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/gridexec/gridexec/executor/internal/baton"
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/engine"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/grid"
+)
+
+// Run is one work directory. Its methods may be called at the same time.
+type Run struct {
+	view *engine.View
+	// owner is nil for a run that is only attached.
+	owner *engine.Engine
+}
+
+// Open creates or resumes a run, and owns it until Close. The context bounds only the opening.
+//
+// If another process owns the run, the error is an ErrOwned. When that process is on
+// another host, it takes up to a minute to learn whether it is alive.
+func Open(ctx context.Context, cfg Config) (*Run, error) {
+	dir, err := cfg.check()
+	if err != nil {
+		return nil, err
+	}
+	// A named scheduler that cannot be used is reported before anything is created.
+	var scheduler grid.Scheduler
+	if cfg.Scheduler != "" && cfg.Scheduler != auto {
+		if scheduler, err = cfg.scheduler(ctx, ledger.New()); err != nil {
+			return nil, err
+		}
+	}
+	owner, err := engine.Open(ctx, engine.Options{
+		Dir: dir, Logger: cfg.logger(),
+		Configure: func(l *ledger.Ledger) (grid.Scheduler, core.Config, error) {
+			var err error
+			chosen := scheduler
+			if chosen == nil || l.Opened.Scheduler != "" {
+				if chosen, err = cfg.scheduler(ctx, l); err != nil {
+					return nil, core.Config{}, err
+				}
+			}
+			return chosen, cfg.limits(chosen.Traits(), l), nil
+		},
+	})
+	if err != nil {
+		return nil, public(err)
+	}
+	return &Run{view: owner.View, owner: owner}, nil
+}
+
+// Attach opens a run without owning it, for its status, its logs or a cancel. It works while
+// the owner runs, from any host, and with no owner. If dir holds no run, the error is an ErrNotFound.
+func Attach(ctx context.Context, dir string) (*Run, error) {
+	abs, err := Config{Dir: dir}.check()
+	if err != nil {
+		return nil, err
+	}
+	view, err := engine.Attach(ctx, abs)
+	if err != nil {
+		return nil, public(err)
+	}
+	return &Run{view: view}, nil
+}
+
+// Close gives the run up, and leaves its jobs running. It returns within about ten seconds;
+// its error names any path on which a file call is still stuck.
+func (r *Run) Close() error {
+	if r.owner != nil {
+		return r.owner.Close()
+	}
+	r.view.End(engine.ErrClosed)
+	return nil
+}
+
+// public gives an internal error its kind.
+func public(err error) error {
+	if _, done := errors.AsType[*kindError](err); done || err == nil {
+		return err
+	}
+	_, held := errors.AsType[*baton.HeldError](err)
+	_, unusable := errors.AsType[engine.UnusableError](err)
+	switch {
+	case held || errors.Is(err, engine.ErrDeposed):
+		return &kindError{ErrOwned, err}
+	case errors.Is(err, engine.ErrClosed) || errors.Is(err, engine.ErrUnwritable):
+		return &kindError{ErrClosed, err}
+	case errors.Is(err, engine.ErrNoRun):
+		return &kindError{ErrNotFound, err}
+	case unusable || errors.Is(err, fs.ErrPermission):
+		return &kindError{ErrInvalid, err}
+	}
+	return err
+}

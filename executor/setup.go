@@ -1,0 +1,109 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/local"
+	"github.com/gridexec/gridexec/grid/slurm"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+const auto = "auto"
+
+type backEnd struct {
+	name string
+	open func(context.Context, grid.Options) (grid.Scheduler, error)
+}
+
+// backEnds is in the order in which "auto" tries them.
+var backEnds = []backEnd{{"slurm", slurm.New}, {"local", local.New}}
+
+// check returns the absolute work directory of a configuration that makes sense.
+func (c Config) check() (rundir.Dir, error) {
+	names := []string{auto}
+	for _, b := range backEnds {
+		names = append(names, b.name)
+	}
+	modes := []grid.MemoryMode{"", grid.MemoryPerJob, grid.MemoryPerCPU, grid.MemoryUnsent}
+	switch {
+	case c.Dir == "" || strings.ContainsRune(c.Dir, 0):
+		return "", errorf(ErrInvalid, "%q is not a work directory; name one", c.Dir)
+	case c.Scheduler != "" && !slices.Contains(names, c.Scheduler):
+		return "", errorf(ErrInvalid, "there is no scheduler %q; use one of %s", c.Scheduler, strings.Join(names, ", "))
+	case !slices.Contains(modes, c.MemoryMode):
+		return "", errorf(ErrInvalid, "there is no memory mode %q; use job, cpu or none", c.MemoryMode)
+	case c.QueueSize < 0 || c.Poll < 0 || c.CommandTimeout < 0 || c.MarkerTimeout < 0:
+		return "", errorf(ErrInvalid, "the queue size, the poll and the timeouts cannot be negative; leave one at 0 for its default")
+	}
+	dir, err := filepath.Abs(c.Dir)
+	if err != nil {
+		return "", errorf(ErrInvalid, "cannot find the work directory %q: %w", c.Dir, err)
+	}
+	return rundir.Dir(dir), nil
+}
+
+func (c Config) logger() hclog.Logger {
+	if c.Logger == nil {
+		return hclog.NewNullLogger()
+	}
+	return c.Logger
+}
+
+func (c Config) memoryMode(run *ledger.Ledger) grid.MemoryMode {
+	return cmp.Or(c.MemoryMode, grid.MemoryMode(run.Opened.MemoryMode))
+}
+
+// scheduler returns the back end for a run, which is empty if it is new.
+func (c Config) scheduler(ctx context.Context, run *ledger.Ledger) (grid.Scheduler, error) {
+	name, own := c.Scheduler, run.Opened.Scheduler
+	if name == "" || name == auto {
+		name = cmp.Or(own, name, "local")
+	}
+	if own != "" && name != own {
+		for t := range run.Tasks() {
+			if t.Live() != nil {
+				return nil, errorf(ErrInvalid, "the run still has jobs on %s, which %s would lose track of; resume it on %[1]s, or cancel it first", own, name)
+			}
+		}
+	}
+	options := grid.Options{
+		Logger: c.logger(), CommandTimeout: cmp.Or(c.CommandTimeout, defaults.CommandTimeout), MemoryMode: c.memoryMode(run),
+	}
+	for _, b := range backEnds {
+		if name != b.name && name != auto {
+			continue
+		}
+		scheduler, err := b.open(ctx, options)
+		switch {
+		case err == nil:
+			return scheduler, nil
+		case ctx.Err() != nil:
+			return nil, context.Cause(ctx)
+		case name != auto || b.name == "local":
+			return nil, errorf(ErrInvalid, "%w", err)
+		}
+		c.logger().Debug("passing over a scheduler", "scheduler", b.name, "reason", err)
+	}
+	return nil, errorf(ErrInvalid, "the run uses the scheduler %q, which this program lacks; use a newer release", name)
+}
+
+func (c Config) limits(traits grid.Traits, run *ledger.Ledger) core.Config {
+	poll := defaults.Poll
+	if traits.CPUs > 0 {
+		poll = defaults.LocalPoll
+	}
+	return core.Config{
+		MemoryMode: c.memoryMode(run), Hold: c.Hold, Poll: cmp.Or(c.Poll, poll),
+		QueueSize: cmp.Or(c.QueueSize, defaults.QueueSize), MarkerTimeout: cmp.Or(c.MarkerTimeout, defaults.MarkerTimeout),
+	}
+}

@@ -1,0 +1,121 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gridexec/gridexec/executor/internal/engine"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/fsync"
+)
+
+// Submit adds tasks to the run, all or none, and returns their names once they are in its journal.
+// Submitting a task again gives the same task, so a call whose answer was lost can be repeated.
+// An error about one task is a *TaskError.
+func (r *Run) Submit(ctx context.Context, tasks []Task, o SubmitOptions) ([]string, error) {
+	if r.owner == nil {
+		return nil, errorf(ErrOwned, "the run is only attached; open it to submit tasks")
+	}
+	b, err := newBatch(tasks, o, r.owner.Scheduler)
+	if err != nil {
+		return nil, err
+	}
+	var dirs []firstUse
+	if err := r.view.Read(func(l *ledger.Ledger) error { dirs = b.dirsNeeded(l); return nil }); err != nil {
+		return nil, public(err)
+	}
+	if err := b.checkDirs(ctx, r.view.Files, dirs); err != nil {
+		return nil, err
+	}
+	reply, err := r.owner.Add(ctx, b.Add, b.envFile)
+	if err != nil {
+		return nil, public(err)
+	}
+	if reply.Rejected {
+		return nil, b.conflict(reply.Index)
+	}
+	names := make([]string, len(tasks))
+	for i, t := range b.Tasks {
+		names[i] = string(t.Name)
+	}
+	return names, nil
+}
+
+// Preview checks a configuration and tasks as Open and Submit would, and compares the tasks
+// with the run, if there is one. It creates and changes nothing.
+func Preview(ctx context.Context, cfg Config, tasks []Task, o SubmitOptions) (Plan, error) {
+	dir, err := cfg.check()
+	if err != nil {
+		return Plan{}, err
+	}
+	files := fsync.New(fsync.Options{})
+	var plan Plan
+	compare := func(l *ledger.Ledger) error {
+		scheduler, err := cfg.scheduler(ctx, l)
+		if err != nil {
+			return err
+		}
+		b, err := newBatch(tasks, o, scheduler)
+		if err != nil {
+			return err
+		}
+		if err := b.checkDirs(ctx, files, b.dirsNeeded(l)); err != nil {
+			return err
+		}
+		plan, err = b.plan(l)
+		plan.Scheduler = scheduler.Traits().Name
+		return err
+	}
+	view, err := engine.Attach(ctx, dir)
+	switch {
+	case errors.Is(err, engine.ErrNoRun):
+		if err = engine.CheckNew(ctx, files, dir); err == nil {
+			err = compare(ledger.New())
+		}
+	case err == nil:
+		err = view.Read(func(l *ledger.Ledger) error {
+			err := compare(l)
+			plan.Removed = removed(view, l, plan.Tasks)
+			return err
+		})
+	}
+	if err != nil {
+		return Plan{}, public(err)
+	}
+	return plan, nil
+}
+
+func (b *batch) plan(l *ledger.Ledger) (Plan, error) {
+	plan := Plan{Tasks: make([]Planned, len(b.Tasks))}
+	for i, given := range b.Tasks {
+		p := &plan.Tasks[i]
+		p.Name = string(given.Name)
+		if t := l.Named(given.Name); t != nil {
+			p.State, p.Changed = State(t.State()), !t.Definition.Equal(given.Definition)
+		}
+		if p.Changed && !b.Replace {
+			return Plan{}, b.conflict(i)
+		}
+	}
+	for _, name := range setupVariables {
+		if before, now := l.Env.Setup[name], b.Env.Setup[name]; l.Env.Hash != "" && before != now {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf("%s is now %q; the run's earlier tasks had %q", name, now, before))
+		}
+	}
+	return plan, nil
+}
+
+func removed(view *engine.View, l *ledger.Ledger, tasks []Planned) []Status {
+	given := make(map[ledger.Text]bool, len(tasks))
+	for _, p := range tasks {
+		given[ledger.Text(p.Name)] = true
+	}
+	var statuses []Status
+	for t := range l.Tasks() {
+		if !given[t.Name] {
+			statuses = append(statuses, statusOf(view, l, t))
+		}
+	}
+	return statuses
+}
