@@ -1,0 +1,184 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/gridexec/gridexec/executor/internal/journal"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+)
+
+// checkStart is "never twice", as a command is about to start.
+func (w *world) checkStart(t *truth) {
+	w.log("attempt %v starts", t.id)
+	if t.job != nil || t.judged {
+		w.breaks("never twice: attempt %v starts again, or after its verdict", t.id)
+	}
+	started := 0
+	for n := 1; n < t.id.Number; n++ {
+		earlier := w.truth(rundir.AttemptID{Task: t.id.Task, Number: n})
+		if earlier.job == nil {
+			continue
+		}
+		started++
+		waitedFor := earlier.job.orphaned && w.now-earlier.givenUpAt >= markerTimeout
+		if !earlier.ended && !waitedFor {
+			w.breaks("never twice: attempt %v starts beside %v", t.id, earlier.id)
+		}
+		if earlier.succeeded() && !earlier.late() && w.host.restarts[t.id.Task] == 0 {
+			w.breaks("never twice: attempt %v starts although %v succeeded", t.id, earlier.id)
+		}
+	}
+	s := w.host.tasks[t.id.Task-1].Settings
+	if started >= (1+s.Retries+s.FaultRetries)*(1+w.host.restarts[t.id.Task]) {
+		w.breaks("never twice: attempt %v starts with no retry left", t.id)
+	}
+}
+
+func (t *truth) succeeded() bool { return t.report != nil && *t.report == rundir.Report{} }
+
+// late reports whether the marker came after an owner was entitled to give up on it.
+func (t *truth) late() bool { return t.job.orphaned && t.wholeAt-t.givenUpAt >= markerTimeout }
+
+// checkCancel is that the owner ends no job which could still do a task's work, unless the user asked.
+func (w *world) checkCancel(j *job) {
+	t := w.truth(j.work.ID)
+	useful := j.running != nil && !j.orphaned || !t.claimed && !t.fenced
+	if useful && !w.host.cancelled[t.id.Task] && !t.judged {
+		w.breaks("never wrong: job %s was cancelled, though attempt %v needed it", j.ID, t.id)
+	}
+}
+
+// publish makes records known, and checks each verdict among them.
+func (o *owner) publish(records []ledger.Record) {
+	h := &o.host
+	for _, r := range records {
+		if v := r.Verdict; v != nil {
+			o.checkVerdict(v)
+			h.verdicts[v.Attempt], o.truth(v.Attempt).judged = v, true
+		}
+		if h.owner == o {
+			h.shown.Apply(h.shown.Seq+1, r)
+		}
+	}
+	live := 0
+	for t := range h.shown.Tasks() {
+		if t.Live() != nil {
+			live++
+		}
+		if t.Verdict == nil && t.State() != ledger.Running && h.shown.WaitsFor(t) == "" {
+			o.breaks("never lost: task %s waits for no named reason", t.Name)
+		}
+	}
+	if live > h.queueSize {
+		o.breaks("light: %d attempts are live, over the queue size of %d", live, h.queueSize)
+	}
+}
+
+// checkVerdict is "never wrong".
+func (w *world) checkVerdict(v *ledger.Verdict) {
+	t := w.truth(v.Attempt)
+	if w.Tally != nil {
+		w.count("verdict " + string(v.State) + " " + string(v.Cause) + " " + string(v.Evidence))
+	}
+	if old := w.host.verdicts[t.id]; old != nil && old.Cause != ledger.Lost {
+		w.breaks("never wrong: attempt %v had the verdict %+v, and now has %+v", t.id, *old, *v)
+	}
+	if !w.matches(v, t) {
+		w.breaks("never wrong: attempt %v has the verdict %+v; truly it started: %v, ended: %v, with %+v", t.id, *v, t.job != nil, t.ended, t.report)
+	}
+}
+
+func (w *world) matches(v *ledger.Verdict, t *truth) bool {
+	switch {
+	case t.job == nil && v.State == ledger.Cancelled:
+		return w.host.cancelled[t.id.Task]
+	case t.job == nil:
+		return v.Cause == ledger.NeverStarted && (v.Retry == ledger.Free || !w.wouldRun(t))
+	case !t.ended && !t.job.orphaned:
+		return false
+	case v.Code != nil && (t.report == nil || t.report.Code != *v.Code):
+		return false
+	case v.State == ledger.Succeeded:
+		return t.succeeded() && (v.Evidence == ledger.ByScheduler || w.now >= t.outputAt || len(v.Warnings) > 0 || t.judged)
+	case t.report == nil || t.late() && v.Code == nil:
+		return v.Code == nil && (v.Cause == ledger.Lost || w.explains(v, t.job))
+	case t.report.Signal != "":
+		return v.Cause == ledger.Signal || w.explains(v, t.job)
+	case t.report.OOMKill:
+		return v.Cause == ledger.OutOfMemory
+	case t.report.MissingOutput:
+		return v.Cause == ledger.MissingOutput
+	}
+	return t.report.Code != 0 && v.Cause == ledger.Exit
+}
+
+// wouldRun reports whether a job of the attempt was in good health, so that only the fence kept it from running.
+func (w *world) wouldRun(t *truth) bool {
+	return slices.ContainsFunc(w.scheduler.jobs, func(j *job) bool {
+		return j.work.ID == t.id && j.Phase != grid.Ended && !j.relapsed && !j.dying
+	})
+}
+
+var endings = map[ledger.Cause]grid.Ending{
+	ledger.Signal: grid.Signalled, ledger.OutOfMemory: grid.OutOfMemory, ledger.TimeLimit: grid.TimeLimit,
+	ledger.NodeFailure: grid.NodeFailure, ledger.Preempted: grid.Preempted, "": grid.Cancelled,
+}
+
+// explains reports whether the verdict names something that the scheduler did to the job, or the user to the task.
+func (w *world) explains(v *ledger.Verdict, j *job) bool {
+	ending, known := endings[v.Cause]
+	return known && slices.Contains(j.endings, ending) || v.State == ledger.Cancelled && w.host.cancelled[v.Attempt.Task]
+}
+
+// checkResumed is that a new owner knows all that any earlier one made known.
+func (w *world) checkResumed(state *ledger.Ledger) {
+	h := &w.host
+	for task := range len(h.tasks) {
+		for id := (rundir.AttemptID{Task: task + 1, Number: 1}); h.verdicts[id] != nil || state.Attempt(id) != nil; id.Number++ {
+			w.checkKept(state.Attempt(id), h.verdicts[id])
+		}
+	}
+	// The core owns its ledger, so what is shown is read anew.
+	h.shown = ledger.New()
+	if err := journal.NewReader(h.journal).Read(ledger.Replay(h.shown)); err != nil {
+		w.breaks("cannot read the journal: %v", err)
+	}
+}
+
+func (w *world) checkKept(a *ledger.Attempt, known *ledger.Verdict) {
+	var kept *ledger.Verdict
+	if a != nil {
+		kept = a.Verdict
+	}
+	switch {
+	case kept != nil && (known == nil || known.Cause == ledger.Lost && kept.Cause != ledger.Lost):
+		// It was synced, and its owner died before telling.
+		w.checkVerdict(kept)
+		w.host.verdicts[a.ID], w.truth(a.ID).judged = kept, true
+	case known != nil && (kept == nil || kept.State != known.State || kept.Cause != known.Cause):
+		w.breaks("never lost: the verdict of %v was made known, and is not in the journal", known.Attempt)
+	}
+}
+
+// checkJournal is that a reader finds a verdict for every task, on its latest definition.
+func (w *world) checkJournal() {
+	state := ledger.New()
+	if err := journal.NewReader(w.host.journal).Read(ledger.Replay(state)); err != nil {
+		w.breaks("cannot read the journal: %v", err)
+	}
+	for _, given := range w.host.tasks {
+		t := state.Named(given.Name)
+		if t == nil {
+			w.breaks("never lost: task %s is not in the journal", given.Name)
+			return
+		}
+		for _, a := range t.Attempts {
+			w.checkKept(a, w.host.verdicts[a.ID])
+		}
+		if v := t.Verdict; v != nil && v.Attempt.Number > 0 && !state.Attempt(v.Attempt).Definition.Equal(t.Definition) {
+			w.breaks("never wrong: task %s has the verdict of an old definition", t.Name)
+		}
+	}
+}
