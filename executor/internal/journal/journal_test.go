@@ -152,6 +152,17 @@ func TestShortenedJournalIsDamageForEveryLaterReader(t *testing.T) {
 	require.Regexp(t, `^journal segment 000001 is damaged at byte \d+: 2 records are missing$`, later.Damage()[0].String())
 }
 
+func TestLostNewlineLosesNoRecord(t *testing.T) {
+	for _, instead := range []string{"", "?"} {
+		dir := store.NewMemory()
+		commit(t, begin(t, dir, 1, 0), "one two")
+		dir.SetBytes("000001", bytes.Replace(dir.Bytes("000001"), []byte("one\n"), []byte("one"+instead), 1))
+		r := NewReader(dir)
+		require.Equal(t, []string{"1=one", "2=two"}, read(t, r))
+		require.Len(t, r.Damage(), 1)
+	}
+}
+
 func TestUnknownVersionAndNewlinesAreRefused(t *testing.T) {
 	dir := store.NewMemory()
 	_, err := begin(t, dir, 1, 0).Commit([][]byte{[]byte("a\nb")})
