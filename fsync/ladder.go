@@ -26,6 +26,7 @@ const (
 	// depend on their size. That is enough unless the server's times are coarse.
 	Cheap
 	// Listing also lists those directories: at most 4,096 names each, and 10 listings a second.
+	// In a large directory, on NFS v3 with coarse times, that is not always enough.
 	Listing
 	// Exclusive also tries to create a name that the listing shows but that cannot be opened,
 	// because the refusal clears the cache. Use it only for files that nothing removes: one that
