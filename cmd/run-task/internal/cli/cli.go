@@ -1,0 +1,124 @@
+// Package cli is the command line of run-task.
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/front"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
+	"github.com/gridexec/gridexec/executor"
+)
+
+// Exit statuses, besides a task's own code and 128 plus a signal.
+const (
+	exitOK       = 0
+	exitFailed   = 1
+	exitUnusable = 2
+	exitNoCode   = 125
+)
+
+// app is one call of run-task.
+type app struct {
+	options
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	// behindFront says that this process is a front's child.
+	behindFront bool
+	// status is the exit status of a command that returns no error.
+	status int
+}
+
+// Main runs the command line and returns the exit status.
+func Main(args []string) int {
+	lifeline := front.Inherited()
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, behindFront: lifeline != nil}
+	status := a.execute(args)
+	if lifeline != nil {
+		lifeline.Report(status)
+	}
+	return status
+}
+
+func (a *app) execute(args []string) int {
+	root := a.commands()
+	root.SetArgs(append([]string{}, args...))
+	cmd, err := root.ExecuteC()
+	if err == nil {
+		return a.status
+	}
+	if !errors.Is(err, errReported) {
+		a.say("%v", err)
+	}
+	// A task's own 2 must not be confused with ours.
+	if cmd == root && slices.ContainsFunc(args, func(arg string) bool {
+		return arg == "--" || strings.HasPrefix(arg, "-c") || arg == "--command" || strings.HasPrefix(arg, "--command=")
+	}) {
+		return exitNoCode
+	}
+	return exitUnusable
+}
+
+// errReported is a failure that has been printed already.
+var errReported = errors.New("already reported")
+
+// action runs do in this process, or in a child if this one has to be a front.
+func (a *app) action(do func(cmd *cobra.Command, args []string) (int, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		needed, err := false, error(nil)
+		if !a.behindFront {
+			needed, err = front.Needed(cmp.Or(a.config.Dir, workdir.Root))
+		}
+		switch {
+		case err != nil:
+		case needed:
+			a.status, err = front.Run(endingSignals(), cmd.Name() == "batch" && isStdin(args[0]))
+		default:
+			usePhysicalDirectory()
+			a.config.Logger = hclog.New(&hclog.LoggerOptions{Name: "run-task", Output: a.stderr, Level: cmp.Or(a.logLevel, hclog.Warn)})
+			a.status, err = do(cmd, args)
+		}
+		return err
+	}
+}
+
+// usePhysicalDirectory drops symbolic links from the current directory's path. That path is part of
+// each task's definition, so a resume that came by another way would otherwise repeat every task.
+func usePhysicalDirectory() {
+	if cwd, err := syscall.Getwd(); err == nil {
+		os.Setenv("PWD", cwd)
+	}
+}
+
+// say writes one line for the user to standard error.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.stderr, "run-task: "+display.Escape(fmt.Sprintf(format, args...)))
+}
+
+func (a *app) warn(warnings []string) {
+	for _, warning := range warnings {
+		a.say("warning: %s", warning)
+	}
+}
+
+// close comes after all results, since it may be slow, and its error changes none of them.
+func (a *app) close(run *executor.Run) {
+	if err := run.Close(); err != nil {
+		a.say("warning: %v", err)
+	}
+}
+
+// hint is a run-task command, on this run, that the user can paste.
+func (a *app) hint(command string) string {
+	return fmt.Sprintf("run-task %s --workdir %s", command, display.Word(a.config.Dir))
+}

@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
+	"github.com/gridexec/gridexec/executor"
+)
+
+// lone is the one task of "run-task -- COMMAND".
+type lone struct {
+	*app
+	planned executor.Planned
+	// fresh says that no --workdir was given, so that nothing can rejoin the run.
+	fresh bool
+}
+
+func (a *app) oneTask(cmd *cobra.Command, args []string) (int, error) {
+	t := &lone{app: a, fresh: a.config.Dir == ""}
+	if t.fresh {
+		a.config.Dir = workdir.Fresh()
+	}
+	if len(args) > 0 {
+		a.task.Argv = args
+	}
+	tasks := []executor.Task{a.task}
+	plan, err := a.preview(cmd.Context(), tasks)
+	if bad, ok := errors.AsType[*executor.TaskError](err); ok {
+		err = bad.Err
+	}
+	if err != nil {
+		return 0, err
+	}
+	a.warn(plan.Warnings)
+	if a.dryRun {
+		return exitOK, a.printDryRun(plan, tasks)
+	}
+	t.planned = plan.Tasks[0]
+	status, err := a.own(t.toEnd)
+	if t.fresh && err == nil && status == exitOK {
+		if err := workdir.Remove(a.config.Dir); err != nil {
+			a.say("warning: could not remove %s: %v", a.config.Dir, err)
+		}
+	}
+	return status, err
+}
+
+func (t *lone) toEnd(run *executor.Run, in *interrupts) (int, error) {
+	name := t.planned.Name
+	first, err := t.submit(in.first, run)
+	if err != nil && !in.happened() {
+		return 0, err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	stopProgress := t.nowAndThen(run, func(ctx context.Context) string {
+		if s, err := statusOf(ctx, run, name); err == nil && !s.State.Ended() && s.Detail != "" {
+			return "the task is " + string(s.State) + ": " + s.Detail
+		}
+		return ""
+	})
+	r := &relay{app: t.app, run: run, name: name, pipeClosed: func() {
+		if t.fresh {
+			in.raise(syscall.SIGPIPE)
+		}
+	}}
+	var (
+		end    executor.Status
+		endErr error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		end, endErr = r.from(ctx, first)
+	}()
+	select {
+	case <-done:
+	case <-in.first.Done():
+	}
+	stopProgress()
+	if in.happened() {
+		// As with a command run directly, a reader that leaves after the end changes nothing.
+		if s, _ := statusOf(ctx, run, name); in.signal != syscall.SIGPIPE || !s.State.Ended() {
+			return t.interrupted(run, in, done), nil
+		}
+		in.linger(done)
+		select {
+		case <-done:
+		default:
+			return in.exitStatus(), nil
+		}
+	}
+	if endErr != nil {
+		return 0, endErr
+	}
+	return t.verdict(end, r.incomplete.Load()), nil
+}
+
+// submit returns the first attempt whose output belongs to this call.
+func (t *lone) submit(ctx context.Context, run *executor.Run) (int, error) {
+	before, err := statusOf(ctx, run, t.planned.Name)
+	if err != nil && !errors.Is(err, executor.ErrNotFound) {
+		return 1, err
+	}
+	first := max(1, before.Attempts)
+	switch {
+	case err != nil:
+	case t.planned.Changed, before.State == executor.Cancelled, before.State == executor.Failed && t.rerunFailed:
+		first = before.Attempts + 1
+	case before.State == executor.Failed:
+		t.say("the task has already failed in %s; give --rerun-failed to run it again", t.config.Dir)
+	case before.State == executor.Succeeded:
+		t.say("the task has already succeeded in %s, and is not run again", t.config.Dir)
+	default:
+		t.say("rejoining the task in %s", t.config.Dir)
+	}
+	_, err = run.Submit(ctx, []executor.Task{t.task}, t.submitOptions())
+	return first, err
+}
+
+func (t *lone) interrupted(run *executor.Run, in *interrupts, relayed <-chan struct{}) int {
+	if !t.fresh && in.signal != syscall.SIGINT {
+		t.leaveRunning(in)
+		return in.exitStatus()
+	}
+	if t.cancelOnSignal(in, func(ctx context.Context) error {
+		if err := run.Cancel(ctx, t.planned.Name); !errors.Is(err, executor.ErrNotFound) {
+			return err
+		}
+		return nil // the signal came before the submit
+	}) {
+		in.linger(relayed)
+	}
+	t.say("the run is kept in %s", t.config.Dir)
+	return in.exitStatus()
+}
+
+// verdict reports how the task ended, and returns the exit status.
+func (t *lone) verdict(s executor.Status, incomplete bool) int {
+	t.warn(s.Warnings)
+	if t.json {
+		if err := display.JSON(t.stdout, s); err != nil && !errors.Is(err, syscall.EPIPE) {
+			t.say("%v", err)
+			incomplete = true
+		}
+	}
+	if s.State == executor.Succeeded && !incomplete {
+		return exitOK
+	}
+	outcome := display.Outcome(s.State, s.Cause, s.ExitCode)
+	if s.State == executor.Succeeded {
+		outcome += ", but not all its output was relayed"
+	} else if s.Detail != "" {
+		outcome += ": " + s.Detail
+	}
+	t.say("task %s %s", s.Name, outcome)
+	t.say("the run is kept in %s", t.config.Dir)
+	if s.ExitCode == nil || *s.ExitCode < 1 || *s.ExitCode > 255 {
+		return exitNoCode
+	}
+	return *s.ExitCode
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+func (o *options) submitOptions() executor.SubmitOptions {
+	return executor.SubmitOptions{Replace: true, RerunCancelled: true, RerunFailed: o.rerunFailed}
+}
+
+// preview checks everything before anything is created, and settles the scheduler.
+func (a *app) preview(ctx context.Context, tasks []executor.Task) (executor.Plan, error) {
+	plan, err := executor.Preview(ctx, a.config, tasks, a.submitOptions())
+	if err != nil {
+		return plan, err
+	}
+	if a.config.Scheduler == "auto" {
+		a.say("using the %s scheduler", plan.Scheduler)
+	}
+	a.config.Scheduler = plan.Scheduler
+	return plan, nil
+}
+
+func (a *app) printDryRun(plan executor.Plan, tasks []executor.Task) error {
+	write := display.DryRun
+	if a.json {
+		write = display.DryRunJSON
+	}
+	out := bufio.NewWriter(a.stdout)
+	for i, planned := range plan.Tasks {
+		if err := write(out, planned, &tasks[i]); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// own opens the run, holds its waiting tasks back until the first Submit, calls work and closes the run.
+func (a *app) own(work func(*executor.Run, *interrupts) (int, error)) (int, error) {
+	in := catchSignals()
+	a.config.Hold = true
+	slow := time.AfterFunc(defaults.Patience, func() {
+		a.say("still opening the run; if its last owner was on another host, it takes %v to be sure that it has gone", defaults.BatonStill)
+	})
+	run, err := executor.Open(in.first, a.config)
+	slow.Stop()
+	switch {
+	case err != nil && in.happened():
+		a.say("%s before the run was opened; nothing was submitted or cancelled", in.name())
+		return in.exitStatus(), nil
+	case err != nil:
+		return 0, err
+	}
+	defer a.close(run)
+	status, err := work(run, in)
+	switch {
+	case err == nil:
+		return status, nil
+	case errors.Is(err, executor.ErrOwned):
+		a.say("stopping, since another process has taken the run over: %v", err)
+	case errors.Is(err, executor.ErrClosed):
+		a.say("the run has stopped: %v", err)
+		a.say("any jobs are left running; to cancel them: %s", a.hint("cancel"))
+	default:
+		a.say("%v", err)
+	}
+	return 0, errReported
+}
+
+// cancelOnSignal reports a cancel, and whether all its jobs are known to have ended.
+func (a *app) cancelOnSignal(in *interrupts, cancel func(context.Context) error) bool {
+	// Standard error may be blocked, and the cancel must not wait for it.
+	result := make(chan error, 1)
+	go func() { result <- cancel(in.second) }()
+	a.say("%s: cancelling; Ctrl-C now stops the wait for jobs to end", in.name())
+	err := <-result
+	switch {
+	case err == nil:
+		return true
+	case in.second.Err() != nil:
+		a.say("no longer waiting; jobs may still be running")
+	default:
+		a.say("%v", err)
+	}
+	a.say("to finish cancelling: %s", a.hint("cancel"))
+	return false
+}
+
+func (a *app) leaveRunning(in *interrupts) {
+	a.say("%s: jobs are left running; to resume, repeat the same command; to cancel them: %s", in.name(), a.hint("cancel"))
+}
+
+// nowAndThen prints the run's new warnings, and any line that progress gives, until stop is called.
+func (a *app) nowAndThen(run *executor.Run, progress func(context.Context) string) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	said := map[string]bool{}
+	warn := func() {
+		info, _ := run.Info(ctx) // whoever waits for the tasks reports a run that has stopped
+		for _, warning := range info.Warnings {
+			if !said[warning] {
+				said[warning] = true
+				a.say("warning: %s", warning)
+			}
+		}
+	}
+	warn()
+	go func() {
+		for gap := defaults.FirstProgress; ; gap = min(2*gap, defaults.SlowestProgress) {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(gap):
+			}
+			warn()
+			if line := progress(ctx); line != "" && ctx.Err() == nil {
+				a.say("%s", line)
+			}
+		}
+	}()
+	return cancel
+}
+
+func statusOf(ctx context.Context, run *executor.Run, name string) (executor.Status, error) {
+	for s, err := range run.List(ctx, name) {
+		return s, err
+	}
+	return executor.Status{}, fmt.Errorf("task %q: %w", name, executor.ErrNotFound)
+}

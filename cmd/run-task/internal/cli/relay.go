@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// relay copies a task's output to ours as it is written.
+type relay struct {
+	*app
+	run  *executor.Run
+	name string
+	// pipeClosed is called when the reader of one of our streams has gone.
+	pipeClosed func()
+	// incomplete says that output was lost for any other reason.
+	incomplete atomic.Bool
+}
+
+// from relays attempt number and all after it, and returns the task's verdict.
+func (r *relay) from(ctx context.Context, number int) (executor.Status, error) {
+	stdout, stderr := &sink{to: r.stdout}, &sink{to: r.stderr}
+	if r.json {
+		stdout.to = r.stderr
+	}
+	for ; ; number++ {
+		var both sync.WaitGroup
+		both.Go(func() { r.stream(ctx, stdout, executor.LogOptions{Attempt: number, Follow: true}) })
+		both.Go(func() { r.stream(ctx, stderr, executor.LogOptions{Attempt: number, Follow: true, Stderr: true}) })
+		both.Wait()
+
+		// The streams end before the attempt does only if they have failed.
+		if stdout.err != nil && stderr.err != nil {
+			if err := r.run.Wait(ctx, r.name); err != nil {
+				return executor.Status{}, err
+			}
+			return statusOf(ctx, r.run, r.name)
+		}
+		s, err := statusOf(ctx, r.run, r.name)
+		if err != nil || s.State.Ended() && s.Attempts <= number {
+			return s, err
+		}
+		if attempts, err := r.run.Attempts(ctx, r.name); err == nil && number <= len(attempts) {
+			last := attempts[number-1]
+			r.say("attempt %d %s; trying again", number, display.Outcome(last.State, last.Cause, last.ExitCode))
+		}
+	}
+}
+
+// stream copies one stream of one attempt. While the attempt lasts, it goes on after a failed read.
+func (r *relay) stream(ctx context.Context, to *sink, o executor.LogOptions) {
+	if to.err != nil {
+		return
+	}
+	for sent := int64(0); ; time.Sleep(defaults.FollowPoll) {
+		attempts, runErr := r.run.Attempts(ctx, r.name)
+		lastTry := o.Attempt <= len(attempts) && attempts[o.Attempt-1].State.Ended()
+		n, err := r.copyAfter(ctx, to, o, sent)
+		sent += n
+		switch {
+		case err == nil, runErr != nil, ctx.Err() != nil, errors.Is(err, executor.ErrNotFound):
+			return
+		case errors.Is(to.err, syscall.EPIPE):
+			r.pipeClosed()
+			return
+		case to.err != nil, lastTry:
+			r.incomplete.Store(true)
+			r.say("cannot relay the output of attempt %d: %v", o.Attempt, err)
+			return
+		}
+	}
+}
+
+func (r *relay) copyAfter(ctx context.Context, to io.Writer, o executor.LogOptions, skip int64) (int64, error) {
+	from, err := r.run.Logs(ctx, r.name, o)
+	if err != nil {
+		return 0, err
+	}
+	defer from.Close()
+	if _, err := io.CopyN(io.Discard, from, skip); err != nil {
+		return 0, err
+	}
+	return io.Copy(to, from)
+}
+
+// sink tells a failed write from a failed read.
+type sink struct {
+	to  io.Writer
+	err error
+}
+
+func (s *sink) Write(p []byte) (n int, err error) {
+	n, s.err = s.to.Write(p)
+	return n, s.err
+}

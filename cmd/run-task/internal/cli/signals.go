@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// endingSignals leaves SIGHUP ignored where nohup has made it so.
+func endingSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	}
+	return []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
+}
+
+// interrupts is how an owner learns of signals.
+type interrupts struct {
+	// first ends at the first signal, and second at a Ctrl-C after that. Only Ctrl-C
+	// counts again, since a closing terminal or timeout(1) sends its signal twice.
+	first, second context.Context
+	received      chan os.Signal
+	// signal may be read once first has ended.
+	signal syscall.Signal
+}
+
+// catchSignals holds for the rest of the process's life.
+func catchSignals() *interrupts {
+	in := &interrupts{received: make(chan os.Signal, 8)}
+	signal.Notify(in.received, endingSignals()...)
+	// A write to a closed pipe then fails, and does not kill the owner. Children would inherit an Ignore.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var endFirst, endSecond context.CancelFunc
+	in.first, endFirst = context.WithCancel(context.Background())
+	in.second, endSecond = context.WithCancel(context.Background())
+	go func() {
+		defer endSecond()
+		in.signal = (<-in.received).(syscall.Signal)
+		endFirst()
+		time.Sleep(defaults.CancelHeadStart)
+		for sig := range in.received {
+			if sig == syscall.SIGINT {
+				return
+			}
+		}
+	}()
+	return in
+}
+
+// raise acts as if sig had come.
+func (in *interrupts) raise(sig syscall.Signal) {
+	select {
+	case in.received <- sig:
+	default:
+	}
+}
+
+func (in *interrupts) happened() bool { return in.first.Err() != nil }
+
+func (in *interrupts) name() string { return unix.SignalName(in.signal) }
+
+func (in *interrupts) exitStatus() int { return 128 + int(in.signal) }
+
+// linger gives the printing that follows a cancel a short time to finish.
+func (in *interrupts) linger(done <-chan struct{}) {
+	select {
+	case <-done:
+	case <-in.second.Done():
+	case <-time.After(defaults.LastOutput):
+	}
+}

@@ -1,0 +1,104 @@
+package display
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/settings"
+	"github.com/gridexec/gridexec/executor"
+)
+
+// standing is the word for one task of a plan.
+func standing(p executor.Planned) string {
+	switch {
+	case p.State == "":
+		return "new"
+	case p.Changed:
+		return "changed"
+	case p.State == executor.Succeeded:
+		return "done"
+	case p.State == executor.Failed:
+		return "failed"
+	}
+	return "unfinished" // cancelled tasks too, since they run again
+}
+
+// Plan says in one line how the tasks compare with their run, and whether that run has any.
+func Plan(plan executor.Plan, rerunFailed bool) (line string, repeat bool) {
+	n := map[string]int{}
+	for _, p := range plan.Tasks {
+		n[standing(p)]++
+	}
+	line = fmt.Sprintf("plan: %d done, %d failed, %d new, %d changed, %d removed, %d unfinished",
+		n["done"], n["failed"], n["new"], n["changed"], len(plan.Removed), n["unfinished"])
+	switch {
+	case n["failed"] > 0 && rerunFailed:
+		line += "; failed tasks run again"
+	case n["failed"] > 0:
+		line += "; failed tasks run again only with --rerun-failed"
+	}
+	return line, n["new"] < len(plan.Tasks) || len(plan.Removed) > 0
+}
+
+// DryRun writes one line for a task as it was understood.
+func DryRun(w io.Writer, p executor.Planned, t *executor.Task) error {
+	var asked []string
+	add := func(key string, values ...string) {
+		for _, value := range values {
+			asked = append(asked, key+"="+Word(value))
+		}
+	}
+	if t.Dir != "" {
+		add("cwd", t.Dir)
+	}
+	add("env", t.Env...)
+	add("output", t.Outputs...)
+	for _, s := range settings.All {
+		switch value := s.Get(t).(type) {
+		case nil:
+		case []string:
+			add(s.Name, value...)
+		default:
+			add(s.Name, fmt.Sprint(value))
+		}
+	}
+	command := t.Script
+	for _, arg := range t.Argv {
+		command += " " + Word(arg)
+	}
+	line := fmt.Sprintf("%-10s  %s  %s", standing(p), p.Name, strings.TrimPrefix(command, " "))
+	if len(asked) > 0 {
+		line += "  # " + strings.Join(asked, " ")
+	}
+	_, err := fmt.Fprintln(w, Escape(line))
+	return err
+}
+
+// DryRunJSON is DryRun with the keys of JSON Lines, and "plan".
+func DryRunJSON(w io.Writer, p executor.Planned, t *executor.Task) error {
+	object := map[string]any{"plan": standing(p), "name": p.Name, "command": t.Script}
+	if len(t.Argv) > 0 {
+		object["command"] = t.Argv
+	}
+	if t.Dir != "" {
+		object["cwd"] = t.Dir
+	}
+	if len(t.Outputs) > 0 {
+		object["outputs"] = t.Outputs
+	}
+	if len(t.Env) > 0 {
+		env := map[string]string{}
+		for _, pair := range t.Env {
+			name, value, _ := strings.Cut(pair, "=")
+			env[name] = value
+		}
+		object["env"] = env
+	}
+	for _, s := range settings.All {
+		if value := s.Get(t); value != nil {
+			object[s.Name] = value
+		}
+	}
+	return writeObject(w, object)
+}

@@ -1,0 +1,94 @@
+// Package display turns tasks and their states into text. Whatever came from a user, a task or
+// a scheduler is escaped, so that it can neither steer a terminal nor pose as a line of ours.
+package display
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/gridexec/gridexec/executor"
+)
+
+// Escape writes control characters and stray bytes as Go would, and leaves the rest alone.
+func Escape(text string) string {
+	var b strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if strconv.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
+			b.WriteString(text[:size])
+		} else {
+			quoted := strconv.Quote(text[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+// Word quotes text for a command that the user can paste into a shell.
+func Word(text string) string {
+	quoted, err := syntax.Quote(text, syntax.LangBash)
+	if err != nil {
+		return strconv.Quote(text)
+	}
+	return quoted
+}
+
+// clip escapes text and keeps it within width characters.
+func clip(text string, width int) string {
+	text = Escape(text)
+	if utf8.RuneCountInString(text) <= width {
+		return text
+	}
+	return string([]rune(text)[:width-3]) + "..."
+}
+
+// Tasks counts tasks in words.
+func Tasks(n int) string {
+	if n == 1 {
+		return "1 task"
+	}
+	return fmt.Sprintf("%d tasks", n)
+}
+
+var states = []executor.State{
+	executor.Succeeded, executor.Failed, executor.Cancelled, executor.Running, executor.Queued, executor.Waiting,
+}
+
+// Counts is a line such as "5 tasks: 4 succeeded, 1 failed".
+func Counts(counts map[executor.State]int) string {
+	total := 0
+	var parts []string
+	for _, state := range states {
+		if n := counts[state]; n > 0 {
+			total += n
+			parts = append(parts, fmt.Sprintf("%d %s", n, state))
+		}
+	}
+	if total == 0 {
+		return Tasks(0)
+	}
+	return Tasks(total) + ": " + strings.Join(parts, ", ")
+}
+
+// Unfinished counts the tasks that have no verdict.
+func Unfinished(counts map[executor.State]int) int {
+	return counts[executor.Waiting] + counts[executor.Queued] + counts[executor.Running]
+}
+
+// Outcome is a state with its cause and exit code, such as "failed (out-of-memory, code 137)".
+func Outcome(state executor.State, cause executor.Cause, code *int) string {
+	switch {
+	case cause == "":
+		return string(state)
+	case code == nil:
+		return fmt.Sprintf("%s (%s)", state, cause)
+	case cause == executor.CauseExit:
+		return fmt.Sprintf("%s (exit %d)", state, *code)
+	}
+	return fmt.Sprintf("%s (%s, code %d)", state, cause, *code)
+}

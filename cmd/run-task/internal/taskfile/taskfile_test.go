@@ -1,0 +1,120 @@
+package taskfile
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/gridexec/gridexec/executor"
+)
+
+func parse(text string) (*File, error) { return Parse("f", []byte(text), executor.Task{}) }
+
+func TestEncodingsAndLineEndsGiveTheSameTasks(t *testing.T) {
+	const plain = "# note\necho é\n\n  \nls\n"
+	utf16 := func(order unicode.Endianness) string {
+		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, "\n", "\r\n"))
+		require.NoError(t, err)
+		return text
+	}
+	for _, text := range []string{
+		plain, "\ufeff" + plain, strings.TrimSuffix(plain, "\n"), strings.ReplaceAll(plain, "\n", "\r\n"),
+		strings.ReplaceAll(plain, "\n", "\r"), utf16(unicode.LittleEndian), utf16(unicode.BigEndian),
+	} {
+		f, err := parse(text)
+		require.NoError(t, err, "%q", text)
+		assert.Equal(t, []executor.Task{{Script: "echo é"}, {Script: "ls"}}, f.Tasks, "%q", text)
+		assert.Equal(t, []int{2, 5}, f.Lines, "%q", text)
+	}
+}
+
+func TestShellLinesArriveUnchanged(t *testing.T) {
+	for _, text := range []string{
+		"{ a; b; } >x", `{ "$prog" a; } | b`, "{ cat caf\xe9; }", `[ -e x ] || a`, `[[ "a" ]]`, `curl -d '{"command": "x"}' u`,
+		"  cat caf\xe9 # 100% $x ", "tr -d '\r' <a", `echo \\`, `"$prog" a:b`,
+	} {
+		for _, file := range []string{text + "\r\n", text + "\n", "\ufeff" + text + "\ntrue\n"} {
+			f, err := parse(file)
+			require.NoError(t, err, "%q", file)
+			assert.Equal(t, text, f.Tasks[0].Script)
+		}
+	}
+}
+
+func TestBrokenJSONNeverReachesAShell(t *testing.T) {
+	for _, text := range []string{
+		`{"command": "a"`, `{ "command": "a"`, `{ "command": "a"; }`, `{command: "a"}`, `{ command: "a" }`, `{'command': 'a'}`,
+		`"command": "a"}`, `{"command": "a"},`, `{"command": "a"} {"command": "b"}`, `[{"command": "a"}]`, `["echo", "a"]`,
+		"[\n{\"command\": \"a\"}\n]", "{\n\"command\": \"a\"\n}", "\x1e{\"command\": \"a\"}", `{“command”: “a”}`, `{`,
+		"ommand a}\n{\"command\": \"b\"}",
+	} {
+		_, err := parse(text)
+		assert.ErrorContains(t, err, "f:1: ", "%q", text)
+	}
+	_, err := Parse("f.JSONL", []byte("echo a"), executor.Task{})
+	assert.ErrorContains(t, err, "broken JSON")
+}
+
+func TestKeysOverrideFlagsForTheirOwnLineOnly(t *testing.T) {
+	base := executor.Task{Resources: executor.Resources{CPUs: 2, Queue: "q", SubmitArgs: []string{"-x"}}, AllowOOM: true}
+	f, err := Parse("f", []byte(`{"name":7,"command":["a",1.10],"cwd":"d","env":{"B":"x\ny","A":1},"outputs":["o"],"cpus":4,"mem":"1G",`+
+		`"time":"1:00:00","gpus":"a100:1","nodes":2,"ntasks":3,"queue":null,"account":"c","submit-arg":["-y"],"retries":1,"fault_retries":0,"allow-oom":false}
+{"command":"b"}`), base)
+	require.NoError(t, err)
+	base.Script = "b"
+	assert.Equal(t, []executor.Task{{
+		Name: "7", Argv: []string{"a", "1.10"}, Dir: "d", Env: []string{"A=1", "B=x\ny"}, Outputs: []string{"o"},
+		Resources: executor.Resources{
+			CPUs: 4, Memory: 1 << 30, Time: time.Hour, GPUs: 1, GPUType: "a100", Nodes: 2, Tasks: 3, Queue: "q", Account: "c", SubmitArgs: []string{"-y"},
+		},
+		Retry: executor.Retry{Failures: 1, Faults: new(0)},
+	}, base}, f.Tasks)
+}
+
+func TestBadLinesAreNamedWithTheirCause(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"comand":"a"}`:                          `f:1: unknown key "comand"; the nearest known one is "command"`,
+		`{"command":"a","partition":"p"}`:         `nearest known one is "queue"`,
+		`{"command":"a","command":"b"}`:           `"command" is there twice`,
+		`{"command":"a","env":{"A":"1","A":"2"}}`: `"A" is there twice`,
+		`{"command":"a","env":{"A=B":"1"}}`:       "not the name of a variable",
+		`{"command":"a","env":["A=1"]}`:           "must be an object",
+		`{"command":"a","mem":4}`:                 "4M or 4G",
+		`{"command":"a","cpus":true}`:             "text or a number",
+		`{"command":["a",null]}`:                  "item 2",
+		`{"command":"caf\udce9"}`:                 "not a character",
+		"{\"command\":\"caf\xe9\"}":               "not UTF-8",
+		`{"name":"a"}`:                            `"command" is missing`,
+		"# nothing\n":                             "holds no task",
+		"a \\\n b":                                "f:1: ends in a backslash",
+		"a\nPK\x03\x04\x00":                       "f:2: a NUL byte",
+
+		`{"name":"n","command":"a"}` + "\n\n" + `{"name":"n","command":"b"}`: `f:3: the name "n" is also at f:1`,
+	} {
+		_, err := parse(text)
+		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestTheExecutorsErrorGetsItsLine(t *testing.T) {
+	f, err := parse("a\n# b\nc\n")
+	require.NoError(t, err)
+	assert.EqualError(t, f.Locate(&executor.TaskError{Index: 1, Err: executor.ErrInvalid}), "f:3: invalid input")
+}
+
+func FuzzEveryTaskHasACommandAndALine(f *testing.F) {
+	f.Add("{ a; } >x\r\n# b\n")
+	f.Add(`{"command":["a"],"env":{"A":1},"submit-arg":"x","time":"1h"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		if file, err := parse(text); err == nil {
+			assert.IsIncreasing(t, file.Lines)
+			for _, task := range file.Tasks {
+				assert.NotEqual(t, task.Script == "", len(task.Argv) == 0)
+			}
+		}
+	})
+}

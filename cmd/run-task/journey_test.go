@@ -1,0 +1,173 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sys/unix"
+
+	"github.com/gridexec/gridexec/internal/lab"
+)
+
+const patience = time.Minute
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"run-task": main}) }
+
+func TestJourneys(t *testing.T) { journeys(t, "never") }
+
+func TestJourneysBehindAFront(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short runs the journeys once")
+	}
+	journeys(t, "always")
+}
+
+// hold is a task that runs until it is let go, or its test's directory is gone.
+const hold = `#!/bin/sh
+echo $$ >"$WORK/$1.pid"
+echo "$1" >>"$WORK/started"
+until [ -e "$WORK/go" ] || [ ! -e "$WORK/started" ]; do sleep 0.05; done
+`
+
+func journeys(t *testing.T, front string) {
+	// Written before any process starts, since a program that another holds open for writing cannot run.
+	bin := t.TempDir()
+	if err := os.WriteFile(filepath.Join(bin, "hold"), []byte(hold), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("PATH", env.Getenv("PATH")+":"+bin)
+			env.Setenv("GRIDEXEC_FRONT", front)
+			env.Setenv("GORACE", "atexit_sleep_ms=0")
+			env.Setenv("CHECKOUT", lab.Root())
+			env.Values[jobsKey{}] = map[string]*job{}
+			return nil
+		},
+		Condition: func(name string) (bool, error) {
+			if name != "root" {
+				return false, errors.New("unknown condition")
+			}
+			return os.Geteuid() == 0, nil
+		},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "start": start, "signal": signal, "finish": finish, "await": await, "gone": gone,
+		},
+	})
+}
+
+type jobsKey struct{}
+
+// job is a program in a process group of its own, as under an interactive shell.
+type job struct {
+	*exec.Cmd
+	done chan struct{}
+}
+
+func jobs(ts *testscript.TestScript) map[string]*job { return ts.Value(jobsKey{}).(map[string]*job) }
+
+// exits STATUS PROGRAM ARG... is exec with the exact exit status.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	status := 0
+	err := ts.Exec(args[1], args[2:]...)
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status, err = exit.ExitCode(), nil
+	}
+	ts.Check(err)
+	if strconv.Itoa(status) != args[0] {
+		ts.Fatalf("exit status %d, not %s", status, args[0])
+	}
+}
+
+// start NAME PROGRAM ARG... runs a job whose output goes to NAME.out and NAME.err.
+func start(ts *testscript.TestScript, _ bool, args []string) {
+	j := &job{exec.Command(args[1], args[2:]...), make(chan struct{})}
+	j.Dir, j.SysProcAttr = ts.MkAbs("."), &syscall.SysProcAttr{Setpgid: true}
+	for _, name := range []string{"PATH", "WORK", "GRIDEXEC_FRONT", "GORACE", "GOCOVERDIR"} {
+		j.Env = append(j.Env, name+"="+ts.Getenv(name))
+	}
+	stdout, err := os.Create(ts.MkAbs(args[0] + ".out"))
+	ts.Check(err)
+	defer stdout.Close()
+	stderr, err := os.Create(ts.MkAbs(args[0] + ".err"))
+	ts.Check(err)
+	defer stderr.Close()
+	j.Stdout, j.Stderr = stdout, stderr
+	ts.Check(j.Start())
+	go func() {
+		_ = j.Wait() // finish reads the status
+		close(j.done)
+	}()
+	ts.Defer(func() { _ = j.Process.Kill() })
+	jobs(ts)[args[0]] = j
+}
+
+// signal NAME SIGNAL sends it to the job's whole group, as a terminal does.
+func signal(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(syscall.Kill(-jobs(ts)[args[0]].Process.Pid, unix.SignalNum("SIG"+args[1])))
+}
+
+// finish NAME STATUS waits for a job, and makes its output that of the last command. Death by a signal is -1.
+func finish(ts *testscript.TestScript, _ bool, args []string) {
+	j, status := jobs(ts)[args[0]], "none yet"
+	select {
+	case <-j.done:
+		status = strconv.Itoa(j.ProcessState.ExitCode())
+	case <-time.After(patience):
+	}
+	stdout, stderr := ts.ReadFile(args[0]+".out"), ts.ReadFile(args[0]+".err")
+	if status != args[1] {
+		ts.Fatalf("exit status %s, not %s\n%s\n%s", status, args[1], stdout, stderr)
+	}
+	_, _ = ts.Stdout().Write([]byte(stdout))
+	_, _ = ts.Stderr().Write([]byte(stderr))
+}
+
+// await PATTERN FILE, or await PATTERN run-task ARG..., waits until that file or output matches.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	eventually(ts, func() (bool, string) {
+		text, _ := os.ReadFile(ts.MkAbs(args[1]))
+		if args[1] == "run-task" {
+			cmd := exec.Command(args[1], args[2:]...)
+			cmd.Dir = ts.MkAbs(".")
+			text, _ = cmd.CombinedOutput()
+		}
+		return pattern.Match(text), string(text)
+	})
+}
+
+// gone NAME... checks that these held tasks are no longer running.
+func gone(ts *testscript.TestScript, _ bool, args []string) {
+	for _, name := range args {
+		pid := strings.TrimSpace(ts.ReadFile(name + ".pid"))
+		eventually(ts, func() (bool, string) {
+			stat, _ := os.ReadFile("/proc/" + pid + "/stat")
+			n, _ := strconv.Atoi(pid)
+			return syscall.Kill(n, 0) != nil || slices.Contains(strings.Fields(string(stat)), "Z"), string(stat)
+		})
+	}
+}
+
+func eventually(ts *testscript.TestScript, check func() (ok bool, seen string)) {
+	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+		ok, seen := check()
+		if ok {
+			return
+		}
+		if time.Now().After(deadline) {
+			ts.Fatalf("still not so after %v; last seen:\n%s", patience, seen)
+		}
+	}
+}
