@@ -7,8 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // readStart is shell text that sets grid_job to the shell's start time, as inspect gives it.
@@ -63,9 +66,17 @@ func inspect(pid int) (process, error) {
 	}, err
 }
 
+// commandLine waits out the moment, just after a process has started, in which it has none.
 func commandLine(pid int) ([]string, error) {
-	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
-	return strings.Split(string(text), "\x00"), err
+	for began := time.Now(); ; time.Sleep(time.Millisecond) {
+		text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline")
+		if err != nil || len(text) > 0 || time.Since(began) > defaults.LocalExecWait {
+			return strings.Split(string(text), "\x00"), err
+		}
+		if p, err := inspect(pid); err != nil || p.dead {
+			return nil, syscall.ESRCH
+		}
+	}
 }
 
 func ownPids() ([]int, error) {

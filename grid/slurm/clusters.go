@@ -14,17 +14,19 @@ import (
 
 // site is what we know of a cluster's configuration.
 type site struct {
-	name     string
-	maxCount int
+	name       string
+	maxCount   int
+	noDatabase bool
 }
 
 var (
 	clusterName = regexp.MustCompile(`(?m)^ClusterName\s*= (\S+)`)
+	noDatabase  = regexp.MustCompile(`(?m)^AccountingStorageType\s*= (accounting_storage/none|\(null\))`)
 	arrayLimit  = regexp.MustCompile(`(?m)(?:^MaxArraySize\s*= |\bmax_array_tasks=)(\d+)`)
 )
 
 func parseSite(config string) site {
-	found := site{maxCount: defaults.MaxArrayIndex}
+	found := site{maxCount: defaults.MaxArrayIndex, noDatabase: noDatabase.MatchString(config)}
 	if m := clusterName.FindStringSubmatch(config); m != nil {
 		found.name = m[1]
 	}

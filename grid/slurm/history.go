@@ -58,7 +58,10 @@ func (s *scheduler) records(ctx context.Context, cluster string, ids []grid.JobI
 		}
 		all.WriteString(text)
 	}
-	byID := all.String()
+	byID := map[string]bool{}
+	for line := range strings.Lines(all.String()) {
+		byID[line] = true
+	}
 	for _, some := range backend.Split(slices.Sorted(maps.Keys(tokens))) {
 		text, err := s.sacctByName(ctx, cluster, some)
 		if err != nil {
@@ -66,7 +69,7 @@ func (s *scheduler) records(ctx context.Context, cluster string, ids []grid.JobI
 		}
 		// A record that both questions found must not pass for two runs.
 		for line := range strings.Lines(text) {
-			if !strings.Contains("\n"+byID, "\n"+line) {
+			if !byID[line] {
 				all.WriteString(line)
 			}
 		}

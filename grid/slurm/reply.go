@@ -27,6 +27,9 @@ const (
 	unnamedLimit
 )
 
+// clusterUnreachable is said both when the database is down and when there is none.
+const clusterUnreachable = "can't be reached now"
+
 func anyOf(patterns ...string) *regexp.Regexp {
 	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
 }
@@ -40,7 +43,7 @@ var (
 		`Unexpected message`, `Insane message`, `Header lengths`, `(?i:authentication)`, `(?i:protocol version)`)
 
 	notNow = anyOf(`connect failure`, `standby mode`, `Could not establish a configuration source`,
-		`can't be reached now`, `[Pp]roblem talking to the database`,
+		clusterUnreachable, `[Pp]roblem talking to the database`,
 		`Required partition not available`, `Requested nodes are busy`, `submissions disabled`, `presently disabled`,
 		`Rate limit exceeded`, `I/O error writing script`)
 

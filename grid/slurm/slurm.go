@@ -111,7 +111,7 @@ func (s *scheduler) Traits() grid.Traits {
 		Name:         "slurm",
 		EnforcesTime: true,
 		JobVariables: jobenv.Slurm(),
-		JobCgroup: "*/step_batch*",
+		JobCgroup:    "*/step_batch*",
 	}
 }
 

@@ -52,6 +52,9 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 	case reply.limit == arraySizeLimit:
 		limits.maxCount = reply.MaxCount
 		s.setSite(clusters, limits)
+	case strings.Contains(reply.Message, clusterUnreachable) && s.site(ctx, "").noDatabase:
+		reply.Outcome = grid.Refused
+		reply.Message += "; a cluster cannot be named where accounting is off"
 	case reply.Outcome == grid.Accepted:
 		s.noteClusters(reply.Cluster)
 		s.mu.Lock()

@@ -10,6 +10,8 @@ const (
 	LocalKeepEnded = 5 * time.Second
 	// LocalMaxEnded bounds the memory spent on ended jobs when nobody lists them.
 	LocalMaxEnded = 1 << 15
+	// LocalExecWait lets a new process on a loaded machine show its command line, which takes microseconds of CPU.
+	LocalExecWait = time.Second
 	// PipeWait is how long a command's output may stay open, in a child of it, after the command has ended.
 	PipeWait = 2 * time.Second
 	// ProbeTimeout bounds a command that needs no server, and takes milliseconds unless it looks for one.

@@ -1,0 +1,48 @@
+package backend
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/stretchr/testify/assert"
+	"pgregory.net/rapid"
+
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+func TestSplitKeepsEveryWordInRunsThatFit(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var words []string
+		for _, n := range rapid.SliceOfN(rapid.IntRange(0, defaults.MaxArgumentBytes), 0, 12).Draw(t, "lengths") {
+			words = append(words, strings.Repeat("x", n))
+		}
+		runs := Split(words)
+		assert.True(t, slices.Equal(words, slices.Concat(runs...)))
+		for _, run := range runs {
+			assert.NotEmpty(t, run)
+			assert.LessOrEqual(t, len(strings.Join(run, ",")), defaults.MaxArgumentBytes)
+		}
+	})
+}
+
+func TestAwaitLeavesABlockedCallBehind(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := Await(ctx, func() (int, error) {
+		cancel()
+		<-t.Context().Done()
+		return 1, nil
+	})
+	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAnUnknownStateIsLoggedOnce(t *testing.T) {
+	var log strings.Builder
+	states := UnknownStates{Logger: hclog.New(&hclog.LoggerOptions{Output: &log})}
+	for _, state := range []string{"NEW", "NEWER", "NEW"} {
+		states.Note(state)
+	}
+	assert.Equal(t, 2, strings.Count(log.String(), "\n"))
+}

@@ -1,0 +1,246 @@
+package slurm
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"pgregory.net/rapid"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/lab"
+)
+
+const recordedMark = "|~|"
+
+func recorded(t testing.TB, name string) string {
+	text, err := os.ReadFile(filepath.Join(lab.Root(), "testdata", "slurm", name+".txt"))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func listed(text, mark string, expected []grid.JobID) ([]grid.Job, error) {
+	rows, err := parseListing(text, mark, "")
+	if err != nil {
+		return nil, err
+	}
+	elements, err := expand(rows, expected)
+	return latest(elements, expected), err
+}
+
+type verdict struct {
+	phase              grid.Phase
+	ending             grid.Ending
+	code               int
+	inexact, restarted bool
+}
+
+func ended(ending grid.Ending) verdict { return verdict{phase: grid.Ended, ending: ending} }
+
+func TestRecordedJobsAreUnderstood(t *testing.T) {
+	common := map[string]verdict{
+		"t-running": {phase: grid.Running}, "t-held": {phase: grid.Pending}, "t-requeued": {phase: grid.Pending, restarted: true},
+		"t-ok": ended(grid.Exited), "t-late": ended(grid.TimeLimit), "t-oom": ended(grid.OutOfMemory),
+		"t-signal": ended(grid.Signalled), "t-unlaunched": ended(grid.Unexplained), "t-cancelled": ended(grid.Cancelled),
+	}
+	var ids []grid.JobID
+	for _, token := range append(slices.Collect(maps.Keys(common)), "t-three", "t-high") {
+		ids = append(ids, grid.JobID{Token: token})
+	}
+	check := func(jobs []grid.Job, err error, special map[string]verdict) {
+		require.NoError(t, err)
+		want, got := maps.Clone(common), map[string]verdict{}
+		maps.Copy(want, special)
+		for _, j := range jobs {
+			if strings.HasPrefix(j.Token, "t-") {
+				got[j.Token] = verdict{j.Phase, j.Ending, j.Code, j.CodeInexact, j.Restarted}
+			}
+		}
+		assert.Equal(t, want, got)
+	}
+	jobs, err := listed(recorded(t, "squeue"), recordedMark, ids)
+	check(jobs, err, map[string]verdict{
+		"t-three": {grid.Ended, grid.Exited, 3, false, false}, "t-high": {grid.Ended, grid.Exited, 137, false, false},
+	})
+	jobs, err = listed(recorded(t, "squeue-old"), recordedMark, ids)
+	check(jobs, err, map[string]verdict{
+		"t-three": ended(grid.Unexplained), "t-high": ended(grid.Unexplained), "t-signal": ended(grid.Unexplained),
+		"t-requeued": {phase: grid.Pending},
+	})
+	jobs, err = parseHistory(recorded(t, "sacct"), "", ids)
+	check(jobs, err, map[string]verdict{
+		"t-three": {grid.Ended, grid.Exited, 3, true, false}, "t-high": {grid.Ended, grid.Exited, 9, true, false},
+	})
+}
+
+func TestTheArrayLimitIsTheLowestInTheConfiguration(t *testing.T) {
+	assert.Equal(t, site{name: "lab", maxCount: 1001}, parseSite(recorded(t, "config")))
+	assert.Equal(t, 50, parseSite("MaxArraySize = 1001\nSchedulerParameters = a,max_array_tasks=50\n").maxCount)
+	assert.Equal(t, 1, parseSite("MaxArraySize = 0\n").maxCount)
+}
+
+func TestRepliesOfSbatch(t *testing.T) {
+	const failed = "sbatch: error: Batch job submission failed: "
+	file := func(name string) string { return recorded(t, "sbatch-"+name) }
+	for _, c := range []struct {
+		outcome  grid.Outcome
+		maxCount int
+		stderr   []string
+	}{
+		{grid.Refused, 0, []string{
+			file("partition"), file("memory"), file("gres"), file("flag"), file("value"), file("cluster"), file("wall-limit"),
+			"sbatch: error: name a project\n" + failed + "Unspecified error",
+			"sbatch: error: use --mem-per-cpu\nsbatch: error: cli_filter plugin terminated with error",
+			"sbatch: error: --mem is not allowed here", failed + "Access/permission denied",
+		}},
+		{grid.RefusedForNow, 0, []string{file("down"), failed + "Required partition not available (inactive or drain)"}},
+		{grid.RefusedForNow, 5, []string{file("array"), file("submit-limit"), policyLine, failed + "Resource temporarily unavailable"}},
+		{grid.Uncertain, 0, []string{
+			file("frozen"), "", "something new", failed + "Something new", failed + "Unspecified error",
+			failed + "Invalid authentication credential", failed + "Unable to contact slurm controller (receive failure)",
+			file("frozen") + file("down"),
+		}},
+	} {
+		for _, stderr := range c.stderr {
+			r := parseReply(command.Result{Code: 1, Stderr: stderr}, nil, 10)
+			assert.Equal(t, c.outcome, r.Outcome, stderr)
+			assert.Equal(t, c.maxCount, r.MaxCount, stderr)
+			first, _, _ := strings.Cut(stderr, "\n")
+			assert.Contains(t, r.Message, first)
+		}
+	}
+	for _, stdout := range []string{"7\n", "7;other\n", "Budget: 12 hours\n7\nBye\n", "Submitted batch job 7 on cluster other\n"} {
+		r := parseReply(command.Result{Stdout: stdout, Stderr: "sbatch: error: sleeping and retrying"}, nil, 2)
+		assert.Equal(t, grid.Accepted, r.Outcome, stdout)
+		assert.Equal(t, []string{"7_0", "7_1"}, r.IDs)
+	}
+	for _, result := range []command.Result{{}, {Stdout: "7"}, {Stdout: "7\n8\n"}, {Stdout: "7\n", Stderr: file("partition"), Code: 1}} {
+		assert.Equal(t, grid.Uncertain, parseReply(result, nil, 1).Outcome, result)
+	}
+	assert.Equal(t, grid.Uncertain, parseReply(command.Result{Stderr: file("down")}, context.Canceled, 1).Outcome)
+	assert.Equal(t, grid.RefusedForNow, parseReply(command.Result{}, command.ErrNotStarted, 1).Outcome)
+}
+
+func TestARowWithNoIndexKeepsElementsAliveButEndsNone(t *testing.T) {
+	expected := []grid.JobID{{ID: "5_0", Token: "t"}, {ID: "5_1", Token: "t", Index: 1}}
+	for state, want := range map[string][]grid.Phase{
+		"CANCELLED": {grid.Running}, "PENDING": {grid.Running, grid.Pending}, "EXPEDITING": {grid.Running, grid.Unknown},
+	} {
+		jobs, err := listed(listing("5 "+state+" t", "5_0 RUNNING t"), nameMark, expected)
+		require.NoError(t, err)
+		require.Len(t, jobs, len(want), state)
+		for i, j := range jobs {
+			assert.Equal(t, expected[i], j.JobID)
+			assert.Equal(t, want[i], j.Phase)
+		}
+	}
+}
+
+func TestHistoryIsTheLatestRunUnderTheRightToken(t *testing.T) {
+	ids := []grid.JobID{{ID: "5_0", Token: "t"}, {ID: "5_1", Token: "t", Index: 1}, {ID: "5_2", Token: "t", Index: 2}, {ID: "6", Token: "u"}}
+	jobs, err := parseHistory(`5_0|COMPLETED|0:0|20|n2|c|t
+5_0|NODE_FAIL|0:0|10|n1|c|t
+5_0|FAILED|1:0|99|n1|c|a later|holder
+of the ID
+5_1|TIMEOUT|0:0|10|n1|c|t
+5_[1-3%2]|CANCELLED by 0|0:0|10|None assigned|c|t
+5_[4,6,...]|PENDING|0:0|10|None assigned|c|t
+6|PENDING|0:0|10|None assigned|c|allocation
+`, "", ids)
+	require.NoError(t, err)
+	var got []verdict
+	for _, j := range jobs {
+		got = append(got, verdict{phase: j.Phase, ending: j.Ending, restarted: j.Restarted})
+	}
+	assert.Equal(t, []verdict{{phase: grid.Ended, ending: grid.Exited, restarted: true}, ended(grid.TimeLimit), ended(grid.Cancelled)}, got)
+}
+
+func TestAnyNameSurvivesAListingAndAnyCutWithinARowIsSeen(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		names := rapid.SliceOfN(rapid.StringMatching(`(\||\n|t-1|JOBID\||5\|FAILED|.){0,8}`), 1, 5).Draw(t, "names")
+		var lines []string
+		ends := map[int]bool{len(listing()): true}
+		for i, name := range names {
+			lines = append(lines, fmt.Sprintf("%d RUNNING %s", i+1, name))
+			ends[len(listing(lines...))] = true
+		}
+		text := listing(lines...)
+		rows, err := parseListing(text, nameMark, "")
+		require.NoError(t, err)
+		require.Len(t, rows, len(names))
+		for i, r := range rows {
+			assert.Equal(t, names[i], r.Token)
+		}
+		cut := rapid.IntRange(0, len(text)).Draw(t, "cut")
+		_, err = parseListing(text[:cut], nameMark, "")
+		assert.Equal(t, ends[cut], err == nil)
+	})
+}
+
+func TestScancelIsGivenExactlyTheChosenElements(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		chosen := rapid.SliceOfNDistinct(rapid.IntRange(0, 40), 1, -1, rapid.ID).Draw(t, "chosen")
+		var jobs []grid.Job
+		for _, i := range chosen {
+			jobs = append(jobs, grid.Job{JobID: grid.JobID{ID: elementID("5", i), Index: i}})
+		}
+		args := scancelArgs(jobs)
+		require.Len(t, args, 1)
+		_, indices, err := parseID(args[0])
+		require.NoError(t, err)
+		assert.ElementsMatch(t, chosen, indices)
+	})
+}
+
+func requireCoherent(t *testing.T, jobs []grid.Job) {
+	for _, j := range jobs {
+		require.True(t, j.Phase == grid.Ended || j.Ending == grid.Unexplained, "%+v", j)
+		require.True(t, j.Code == 0 || j.Ending == grid.Exited && j.Code > 0 && j.Code < 256, "%+v", j)
+		require.True(t, j.Ending != grid.Exited || j.Code != 0 || strings.HasPrefix(j.State, "COMPLETED"), "%+v", j)
+	}
+}
+
+func FuzzListing(f *testing.F) {
+	f.Add(recorded(f, "squeue"))
+	f.Add(recorded(f, "squeue-old"))
+	f.Fuzz(func(t *testing.T, text string) {
+		if jobs, err := listed(text, recordedMark, []grid.JobID{{Token: "t-held", Index: 1}}); err == nil {
+			require.Contains(t, text, "JOBID|")
+			requireCoherent(t, jobs)
+		}
+	})
+}
+
+func FuzzHistory(f *testing.F) {
+	f.Add(recorded(f, "sacct"))
+	ids := []grid.JobID{{Token: "t-three"}, {Token: "t-cancelled", Index: 2}}
+	f.Fuzz(func(t *testing.T, text string) {
+		jobs, _ := parseHistory(text, "", ids)
+		requireCoherent(t, jobs)
+		for _, j := range jobs {
+			require.Contains(t, ids, grid.JobID{Token: j.Token, Index: j.Index})
+		}
+	})
+}
+
+func FuzzReply(f *testing.F) {
+	f.Add("7;lab\n", "", 0)
+	f.Add("", recorded(f, "sbatch-submit-limit"), 1)
+	f.Fuzz(func(t *testing.T, stdout, stderr string, code int) {
+		r := parseReply(command.Result{Stdout: stdout, Stderr: stderr, Code: code}, nil, 3)
+		require.Equal(t, r.Outcome == grid.Accepted, len(r.IDs) == 3)
+		require.Equal(t, r.Outcome == grid.Accepted, r.Message == "")
+		require.Less(t, r.MaxCount, 3)
+		if code == 0 || strings.Contains(stderr, "Socket timed out") {
+			require.Contains(t, []grid.Outcome{grid.Accepted, grid.Uncertain}, r.Outcome)
+		}
+	})
+}

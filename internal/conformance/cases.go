@@ -1,0 +1,140 @@
+package conformance
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/grid"
+)
+
+func jobsKnowThemselves(f *Fixture, _ Backend) {
+	// The directives would be refused if any scheduler read them.
+	const script = `#SBATCH --partition=nope
+#PBS -q nope
+#BSUB -q nope
+#$ -q nope
+echo "<$grid_index $grid_job $PWD $# $(env | grep -c ^grid_) $(tail -n 1 "${BASH_SOURCE[0]}")>"
+echo "<error $grid_job>" >&2
+exit
+the end
+`
+	ids := slices.Concat(f.Submit(f.Request(1, script)), f.Submit(f.Request(3, script)))
+	f.AwaitPhase(ids, grid.Ended)
+	for _, id := range ids {
+		assert.Contains(f, f.Read("log"), fmt.Sprintf("<%d %s / 0 0 the end>", id.Index, id.ID))
+		assert.Contains(f, f.Read("log"), fmt.Sprintf("<error %s>", id.ID))
+	}
+}
+
+func endsAreReported(f *Fixture, b Backend) {
+	ids := f.Submit(f.Request(4, "case $grid_index in 1) exit 3 ;; 2) exit 137 ;; 3) kill -USR1 $$ ;; esac\n"))
+	check := func(jobs map[grid.JobID]grid.Job) {
+		for i, code := range []int{0, 3, 137} {
+			j := jobs[ids[i]]
+			assert.Equal(f, grid.Exited, j.Ending, "%+v", j)
+			assert.True(f, j.Code == code || j.CodeInexact && j.Code != 0 && code != 0, "%+v", j)
+			assert.False(f, j.Restarted, "%+v", j)
+			assert.NotEmpty(f, j.Host)
+		}
+		assert.Equal(f, grid.Signalled, jobs[ids[3]].Ending)
+	}
+	check(f.AwaitPhase(ids, grid.Ended))
+
+	if !b.HasHistory {
+		_, err := f.Scheduler.History(f.Context(), ids)
+		require.ErrorIs(f, err, grid.ErrNoHistory)
+		return
+	}
+	history := func(ids ...grid.JobID) map[grid.JobID]grid.Job {
+		jobs, err := f.Scheduler.History(f.Context(), ids)
+		require.NoError(f, err)
+		return f.byID(jobs)
+	}
+	f.Await("final records", func() bool {
+		records := history(ids...)
+		return !slices.ContainsFunc(ids, func(id grid.JobID) bool { return records[id].Phase != grid.Ended })
+	})
+	check(history(ids...))
+	check(history(WithoutIDs(ids)...))
+	check(history(slices.Concat(ids[:2], WithoutIDs(ids[2:]))...))
+	assert.Len(f, history(ids[1]), 1)
+	assert.Empty(f, history(grid.JobID{ID: ids[0].ID, Token: f.Prefix + "other"}))
+}
+
+func newOwnerFindsJobs(f *Fixture, b Backend) {
+	// The subshell must not pass for another job.
+	ids := slices.Concat(f.Submit(f.Request(2, "(sleep 300; :) &\nwait\n")), f.Submit(f.Request(1, Linger)))
+	other := NewFixture(f.T, f.Scheduler)
+	other.Submit(other.Request(1, Linger))
+	f.AwaitPhase(ids, grid.Running)
+	never := grid.JobID{Token: f.Prefix + "never"}
+
+	for _, expected := range [][]grid.JobID{ids, WithoutIDs(ids)} {
+		successor := &Fixture{T: f.T, Scheduler: b.Open(f.T), Prefix: f.Prefix}
+		listing := successor.List(append(slices.Clone(expected), never))
+		assert.ElementsMatch(f, ids, slices.Collect(maps.Keys(listing)))
+	}
+	require.NoError(f, b.Open(f.T).Cancel(f.Context(), slices.Concat(WithoutIDs(ids[:2]), ids[2:])))
+	f.AwaitPhase(ids, grid.Ended)
+}
+
+func cancelIsExact(f *Fixture, b Backend) {
+	ids := slices.Concat(f.Submit(f.Request(3, Linger)), f.Submit(f.Request(1, Linger)))
+	f.AwaitPhase(ids, grid.Running)
+
+	reused := []grid.JobID{{ID: ids[0].ID, Token: f.Prefix + "old"}, {ID: ids[3].ID, Token: f.Prefix + "older"}}
+	require.NoError(f, f.Scheduler.Cancel(f.Context(), reused))
+	require.NoError(f, b.Open(f.T).Cancel(f.Context(), reused))
+	require.NoError(f, f.Scheduler.Cancel(f.Context(), nil))
+	require.NoError(f, f.Scheduler.Cancel(f.Context(), ids[1:2]))
+	assert.Equal(f, grid.Cancelled, f.AwaitPhase(ids[1:2], grid.Ended)[ids[1]].Ending)
+	assert.Equal(f, []grid.JobID{ids[0], ids[2], ids[3]}, f.Alive(ids))
+
+	require.NoError(f, f.Scheduler.Cancel(f.Context(), ids))
+	for _, j := range f.AwaitPhase(ids, grid.Ended) {
+		assert.Equal(f, grid.Cancelled, j.Ending)
+	}
+}
+
+func refusalsLeaveNothing(f *Fixture, b Backend) {
+	for words, spoil := range map[string]func(*grid.Request){
+		b.Refusal:          func(r *grid.Request) { r.Resources = b.Impossible },
+		"negative":         func(r *grid.Request) { r.Resources.CPUs = -1 },
+		"token":            func(r *grid.Request) { r.Token += " x" },
+		"absolute":         func(r *grid.Request) { r.Log = "log" },
+		"at least one job": func(r *grid.Request) { r.Count = 0 },
+		"submit argument":  func(r *grid.Request) { r.Resources.SubmitArgs = []string{"-o", "elsewhere"} },
+	} {
+		r := f.Request(2, Linger)
+		spoil(&r)
+		receipt := f.Scheduler.Submit(f.Context(), r)
+		assert.Equal(f, grid.Refused, receipt.Outcome, words)
+		assert.Contains(f, receipt.Message, words)
+		assert.Empty(f, receipt.IDs)
+	}
+	for _, j := range f.List(nil) {
+		assert.Equal(f, grid.Ended, j.Phase)
+	}
+}
+
+func logPathsArrive(f *Fixture, _ Backend) {
+	names := []string{"a b", "a%jb", "100%", `b\s`, `b\%j%%\\`, `'q" $HOME é`, "new\nline", "x:y,z"}
+	var ids []grid.JobID
+	for _, name := range names {
+		require.NoError(f, os.Mkdir(filepath.Join(f.Dir, name), 0o700))
+		r := f.Request(2, "echo added\n")
+		r.Log = filepath.Join(f.Dir, name, name)
+		require.NoError(f, os.WriteFile(r.Log, []byte("kept\n"), 0o600))
+		ids = append(ids, f.Submit(r)...)
+	}
+	f.AwaitPhase(ids, grid.Ended)
+	for _, name := range names {
+		assert.Equal(f, "kept\nadded\nadded\n", f.Read(filepath.Join(name, name)), "%q", name)
+	}
+}

@@ -1,0 +1,148 @@
+// Package conformance is the one test suite that every back end passes.
+package conformance
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/grid"
+)
+
+// Backend is a scheduler under test.
+type Backend struct {
+	// Open returns a new instance each time, as a new owner would have.
+	Open func(*testing.T) grid.Scheduler
+	// HasHistory says that accounting is on.
+	HasHistory bool
+	// Impossible are resources that are refused for good, in words that include Refusal.
+	Impossible grid.Resources
+	Refusal    string
+}
+
+// Run runs the suite.
+func Run(t *testing.T, b Backend) {
+	for name, test := range map[string]func(*Fixture, Backend){
+		"each job knows its index and ID, and can read its script": jobsKnowThemselves,
+		"a listing and the history say how jobs ended":             endsAreReported,
+		"a new owner finds jobs by ID and by token":                newOwnerFindsJobs,
+		"a cancel takes only the jobs that it names":               cancelIsExact,
+		"a refusal leaves no job":                                  refusalsLeaveNothing,
+		"the log's path arrives unchanged":                         logPathsArrive,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(NewFixture(t, b.Open(t)), b)
+		})
+	}
+}
+
+// Linger is a script that runs until it is cancelled.
+const Linger = "sleep 300\n"
+
+// Fixture submits jobs under a prefix of its own, and cancels them when the test ends.
+type Fixture struct {
+	*testing.T
+	Scheduler   grid.Scheduler
+	Prefix, Dir string
+	requests    int
+}
+
+// NewFixture returns a fixture on a scheduler.
+func NewFixture(t *testing.T, s grid.Scheduler) *Fixture {
+	return &Fixture{T: t, Scheduler: s, Prefix: "c" + strings.ToLower(rand.Text()[:10]) + "-", Dir: t.TempDir()}
+}
+
+// Request returns a request with a new token.
+func (f *Fixture) Request(count int, script string) grid.Request {
+	f.requests++
+	return grid.Request{Token: fmt.Sprint(f.Prefix, f.requests), Count: count, Script: []byte(script), Log: filepath.Join(f.Dir, "log")}
+}
+
+// Submit submits a request that must be accepted.
+func (f *Fixture) Submit(r grid.Request) []grid.JobID {
+	f.Helper()
+	receipt := f.Scheduler.Submit(f.Context(), r)
+	require.Equal(f, grid.Accepted, receipt.Outcome, receipt.Message)
+	require.Len(f, receipt.IDs, r.Count)
+	ids := make([]grid.JobID, r.Count)
+	for i, id := range receipt.IDs {
+		ids[i] = grid.JobID{Cluster: receipt.Cluster, ID: id, Token: r.Token, Index: i}
+	}
+	f.Cleanup(func() { assert.NoError(f, f.Scheduler.Cancel(context.Background(), ids)) })
+	return ids
+}
+
+// List lists the fixture's jobs.
+func (f *Fixture) List(expected []grid.JobID) map[grid.JobID]grid.Job {
+	f.Helper()
+	jobs, err := f.Scheduler.List(f.Context(), f.Prefix, expected)
+	require.NoError(f, err)
+	return f.byID(jobs)
+}
+
+func (f *Fixture) byID(jobs []grid.Job) map[grid.JobID]grid.Job {
+	found := map[grid.JobID]grid.Job{}
+	for _, j := range jobs {
+		found[j.JobID] = j
+	}
+	require.Len(f, found, len(jobs), "a job is shown twice")
+	return found
+}
+
+// Alive returns those of the expected jobs that a listing shows as alive.
+func (f *Fixture) Alive(expected []grid.JobID) []grid.JobID {
+	listing := f.List(expected)
+	return slices.DeleteFunc(slices.Clone(expected), func(id grid.JobID) bool {
+		j, listed := listing[id]
+		return !listed || j.Phase == grid.Ended
+	})
+}
+
+// Await waits for a condition, which may fail the test.
+func (f *Fixture) Await(what string, done func() bool) {
+	f.Helper()
+	began := time.Now()
+	for pause := 5 * time.Millisecond; !done(); pause = min(2*pause, 250*time.Millisecond) {
+		require.Less(f, time.Since(began), 2*time.Minute, "still waiting for %s", what)
+		time.Sleep(pause)
+	}
+}
+
+// AwaitPhase waits until all these jobs are listed in a phase, and returns that listing.
+func (f *Fixture) AwaitPhase(ids []grid.JobID, phase grid.Phase) (listing map[grid.JobID]grid.Job) {
+	f.Helper()
+	f.Await(fmt.Sprint("phase ", phase), func() bool {
+		listing = f.List(ids)
+		return !slices.ContainsFunc(ids, func(id grid.JobID) bool { return listing[id].Phase != phase })
+	})
+	return listing
+}
+
+// Read returns a file of the fixture's directory, which is empty while it is missing.
+func (f *Fixture) Read(name string) string {
+	text, err := os.ReadFile(filepath.Join(f.Dir, name))
+	if !errors.Is(err, os.ErrNotExist) {
+		require.NoError(f, err)
+	}
+	return string(text)
+}
+
+// WithoutIDs returns jobs as they are expected after an uncertain submit.
+func WithoutIDs(ids []grid.JobID) []grid.JobID {
+	bare := make([]grid.JobID, len(ids))
+	for i, id := range ids {
+		bare[i] = grid.JobID{Token: id.Token, Index: id.Index}
+	}
+	return bare
+}
