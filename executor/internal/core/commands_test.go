@@ -1,0 +1,165 @@
+package core_test
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+)
+
+// options are the words of a command, as key=value or as a bare key.
+type options map[string]string
+
+func (o options) has(key string) bool { _, found := o[key]; return found }
+
+func (o options) number(key string, otherwise int) int {
+	if n, err := strconv.Atoi(o[key]); err == nil {
+		return n
+	}
+	return otherwise
+}
+
+func (s *stage) command(words []string) {
+	verb, args, o := words[0], words[1:], options{}
+	for _, arg := range args {
+		key, value, _ := strings.Cut(arg, "=")
+		o[key] = value
+	}
+	switch verb {
+	case "set": // before anything else: queue-size=N cpus=N accounting; before a restart too: hold
+		s.cfg.QueueSize, s.cfg.Traits.CPUs = o.number("queue-size", s.cfg.QueueSize), o.number("cpus", 0)
+		s.cfg.Hold, s.accounting = o.has("hold"), o.has("accounting")
+	case "add": // FIRST[-LAST], tasks named by number
+		s.add(args[0], o)
+	case "cancel": // NAME...
+		s.step(core.Cancel{Names: ledger.Convert[ledger.Text](args)})
+	case "cancel-all":
+		s.step(core.Cancel{All: true})
+	case "receipts": // of the next submits: accepted uncertain busy too-many refused
+		s.receipts = args
+	case "down", "up":
+		for _, what := range args {
+			s.faults[what] = verb == "down"
+		}
+	case "hold": // the answers to a kind of action
+		s.held[args[0]] = true
+	case "release":
+		pending := s.pending
+		s.held, s.pending = map[string]bool{}, nil
+		for _, in := range pending {
+			s.step(in)
+		}
+	case "wait":
+		d, err := time.ParseDuration(args[0])
+		require.NoError(s.t, err)
+		s.wait(d)
+	case "restart":
+		s.restart()
+	case "status":
+		for t := range s.shown.Tasks() {
+			if t.Verdict == nil {
+				s.say("task %s is %s: %s", t.Name, t.State(), cmp.Or(s.shown.WaitsFor(t), "-"))
+			}
+		}
+	case "calls": // since the last time
+		var counts []string
+		for _, kind := range slices.Sorted(maps.Keys(s.calls)) {
+			counts = append(counts, kind+"="+strconv.Itoa(s.calls[kind]))
+		}
+		s.say("calls: %s", strings.Join(counts, " "))
+		clear(s.calls)
+	default: // FIRST[-LAST].ATTEMPT
+		tasks, attempt, _ := strings.Cut(args[0], ".")
+		for _, task := range s.span(tasks) {
+			id, err := rundir.ParseAttemptID(task + "." + attempt)
+			require.NoError(s.t, err)
+			s.change(verb, id, args[1:], o)
+		}
+	}
+}
+
+func (s *stage) span(text string) (names []string) {
+	from, to, _ := strings.Cut(text, "-")
+	bounds := options{"from": from, "to": cmp.Or(to, from)}
+	for n := bounds.number("from", 1); n <= bounds.number("to", 0); n++ {
+		names = append(names, strconv.Itoa(n))
+	}
+	require.NotEmpty(s.t, names, text)
+	return names
+}
+
+func (s *stage) add(span string, o options) {
+	add := core.Add{Replace: o.has("replace"), RerunFailed: o.has("rerun-failed"), RerunCancelled: o.has("rerun-cancelled")}
+	for _, name := range s.span(span) {
+		add.Tasks = append(add.Tasks, core.NewTask{
+			Name:       ledger.Text(name),
+			Definition: &ledger.Definition{Script: ledger.Text(o["script"]), Outputs: ledger.Convert[ledger.Text](strings.Fields(o["output"]))},
+			Settings: &ledger.Settings{
+				Shape:   ledger.Shape{CPUs: o.number("cpus", 0), Queue: ledger.Text(o["queue"]), Time: time.Duration(o.number("seconds", 0)) * time.Second},
+				Retries: o.number("retries", 0), FaultRetries: o.number("fault-retries", 0), AllowOOM: o.has("allow-oom"),
+			},
+		})
+	}
+	s.step(add)
+}
+
+// change is what a job or its wrapper does. A job whose wrapper acts is no longer pending.
+func (s *stage) change(verb string, id rundir.AttemptID, args []string, o options) {
+	d := s.dir(id)
+	report := rundir.Report{
+		Code: o.number("code", 0), Signal: o["signal"], OOMKill: o.has("oom"), TimeLimit: o.has("time-limit"),
+		MissingOutput: o.has("missing"), OldOutput: o.has("old"), NotStarted: o.has("not-started"),
+	}
+	i := slices.IndexFunc(s.jobs, func(j *stagedJob) bool { return j.attempt == id })
+	require.NotEqual(s.t, -1, i, "attempt %v has no job", id)
+	j := s.jobs[i]
+	if j.listed != nil && j.listed.Phase == grid.Pending && verb != "history" {
+		j.listed = row(map[bool]string{false: "RUNNING", true: "COMPLETED"}[verb == "end" && report.Signal == ""], nil)
+	}
+	switch verb {
+	case "job": // STATE, or "gone"
+		j.listed = row(args[0], o)
+	case "history":
+		j.history = row(args[0], o)
+	case "claim":
+		require.False(s.t, d.fenced, "attempt %v is fenced", id)
+		d.claimed = true
+	case "marker", "end": // "end" drops the notice too
+		require.False(s.t, d.fenced, "attempt %v is fenced", id)
+		d.claimed, d.partial, d.stale = true, o.has("partial"), o.has("stale")
+		d.marker = &rundir.Marker{Report: report, Outputs: []rundir.Output{{Missing: report.MissingOutput, Old: report.OldOutput}}}
+	default:
+		require.Equal(s.t, "notice", verb, "unknown command")
+	}
+	if verb == "notice" || verb == "end" {
+		s.notices = append(s.notices, rundir.Notice{Attempt: id, Report: report}.Name())
+	}
+}
+
+func row(state string, o options) *grid.Job {
+	job := &grid.Job{State: state, Reason: o["reason"], Code: o.number("code", 0), Restarted: o.has("restarted"), CodeInexact: o.has("inexact")}
+	job.Ending = map[string]grid.Ending{
+		"COMPLETED": grid.Exited, "FAILED": grid.Exited, "TIMEOUT": grid.TimeLimit, "CANCELLED": grid.Cancelled,
+		"OUT_OF_MEMORY": grid.OutOfMemory, "NODE_FAIL": grid.NodeFailure, "PREEMPTED": grid.Preempted,
+	}[state]
+	switch {
+	case state == "gone":
+		return nil
+	case state == "PENDING":
+		job.Phase = grid.Pending
+	case state == "RUNNING":
+		job.Phase = grid.Running
+	case job.Ending != grid.Unexplained:
+		job.Phase = grid.Ended
+	}
+	return job
+}

@@ -1,0 +1,269 @@
+package core_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+var start = time.Unix(1_800_000_000, 0)
+
+// stage is a world that answers at once, and changes only when a command says so.
+type stage struct {
+	t          *testing.T
+	transcript strings.Builder
+	now        time.Duration
+	cfg        core.Config
+	core       *core.Core
+	records    []ledger.Record
+	shown      *ledger.Ledger
+
+	// faults holds what is "down": scheduler, history, inbox, shard, outputs, or an attempt's directory.
+	faults     map[string]bool
+	accounting bool
+	receipts   []string
+	jobs       []*stagedJob
+	dirs       map[rundir.AttemptID]*stagedDir
+	notices    []string
+	// held keeps the answers to these kinds of action back until "release".
+	held    map[string]bool
+	pending []core.Input
+	calls   map[string]int
+}
+
+type stagedJob struct {
+	attempt         rundir.AttemptID
+	id              grid.JobID
+	listed, history *grid.Job
+}
+
+type stagedDir struct {
+	claimed, fenced, partial, stale bool
+	marker                          *rundir.Marker
+}
+
+func newStage(t *testing.T) *stage {
+	return &stage{
+		t: t, faults: map[string]bool{}, dirs: map[rundir.AttemptID]*stagedDir{}, held: map[string]bool{}, calls: map[string]int{},
+		cfg: core.Config{TokenPrefix: "t", QueueSize: defaults.QueueSize, Poll: defaults.Poll, MarkerTimeout: defaults.MarkerTimeout},
+	}
+}
+
+func (s *stage) say(format string, args ...any) {
+	fmt.Fprintf(&s.transcript, "  %7s %s\n", s.now.Truncate(100*time.Millisecond), strings.TrimSpace(fmt.Sprintf(format, args...)))
+}
+
+func (s *stage) restart() {
+	s.cfg.Epoch++
+	state := ledger.New()
+	s.shown, s.pending = ledger.New(), nil
+	for i, r := range s.records {
+		state.Apply(uint64(i+1), r)
+		s.shown.Apply(uint64(i+1), r)
+	}
+	s.core = core.New(s.cfg, state, start.Add(s.now))
+	s.step(core.Tick{})
+}
+
+func (s *stage) step(first core.Input) {
+	if s.core == nil {
+		s.restart()
+	}
+	for inputs := []core.Input{first}; len(inputs) > 0; inputs = inputs[1:] {
+		out := s.core.Step(start.Add(s.now), inputs[0])
+		for _, r := range out.Records {
+			s.records = append(s.records, r)
+			s.shown.Apply(uint64(len(s.records)), r)
+			s.sayRecord(r)
+		}
+		for _, action := range out.Actions {
+			kind := strings.TrimPrefix(fmt.Sprintf("%T", action), "core.")
+			s.calls[kind]++
+			if answer := s.answer(action); s.held[kind] {
+				s.pending = append(s.pending, answer)
+			} else if answer != nil {
+				inputs = append(inputs, answer)
+			}
+		}
+	}
+}
+
+func (s *stage) wait(d time.Duration) {
+	end := s.now + d
+	for at, needed := s.core.Wake(); needed && at.Sub(start) <= end; at, needed = s.core.Wake() {
+		s.now = max(s.now, at.Sub(start))
+		s.step(core.Tick{})
+	}
+	s.now = end
+}
+
+func (s *stage) sayRecord(r ledger.Record) {
+	switch {
+	case r.Verdict != nil:
+		v := r.Verdict
+		code := ""
+		if v.Code != nil {
+			code = strconv.Itoa(*v.Code)
+		}
+		text := fmt.Sprintf("VERDICT %v %s", v.Attempt, v.State)
+		for _, field := range [][2]string{
+			{" cause=", string(v.Cause)}, {" code=", code}, {" evidence=", string(v.Evidence)}, {" retry=", string(v.Retry)},
+			{": ", string(v.Detail)}, {" WARNING ", strings.Join(ledger.Convert[string](v.Warnings), "; ")},
+		} {
+			if field[1] != "" {
+				text += field[0] + field[1]
+			}
+		}
+		s.say("%s", text)
+	case r.Refused != nil:
+		s.say("REFUSED %d tasks: %s", len(r.Refused.Tasks), r.Refused.Message)
+	}
+}
+
+func (s *stage) dir(id rundir.AttemptID) *stagedDir {
+	if s.dirs[id] == nil {
+		s.dirs[id] = &stagedDir{}
+	}
+	return s.dirs[id]
+}
+
+func (s *stage) fault(what string) error {
+	if s.faults[what] {
+		return errors.New("no answer")
+	}
+	return nil
+}
+
+func (s *stage) answer(action core.Action) core.Input {
+	switch a := action.(type) {
+	case core.Reply:
+		if a.Rejected {
+			s.say("rejected: item %d", a.Index+1)
+		}
+	case core.MakeShard:
+		if s.faults["shard"] && !a.MayCreate {
+			return core.ShardMade{Shard: a.Shard, Err: errors.New("deleted")}
+		}
+		delete(s.faults, "shard")
+		return core.ShardMade{Shard: a.Shard}
+	case core.SubmitJobs:
+		return core.Submitted{Receipt: s.submit(a)}
+	case core.ListJobs:
+		return core.Listed{Began: a.Began, Jobs: s.rows(func(j *stagedJob) *grid.Job { return j.listed }), Err: s.fault("scheduler")}
+	case core.AskHistory:
+		if !s.accounting {
+			return core.HistoryRead{Err: grid.ErrNoHistory}
+		}
+		return core.HistoryRead{Jobs: s.rows(func(j *stagedJob) *grid.Job { return j.history }), Err: s.fault("history")}
+	case core.CancelJobs:
+		var ids []string
+		for _, job := range a.Jobs {
+			ids = append(ids, job.ID)
+		}
+		s.say("cancel jobs %s", strings.Join(ids, " "))
+		return core.JobsCancelled{}
+	case core.ListInbox:
+		if err := s.fault("inbox"); err != nil {
+			return core.InboxListed{Err: err}
+		}
+		return core.InboxListed{Names: slices.Clone(s.notices)}
+	case core.RemoveNotice:
+		s.say("remove notice %s", a.Name)
+		s.notices = slices.DeleteFunc(s.notices, func(name string) bool { return name == a.Name })
+	case core.ReadMarker:
+		return s.readMarker(a)
+	case core.Fence:
+		return s.fence(a)
+	case core.CheckOutputs:
+		return core.OutputsChecked{Attempt: a.Attempt, Err: s.fault("outputs")}
+	}
+	return nil
+}
+
+func (s *stage) rows(pick func(*stagedJob) *grid.Job) []grid.Job {
+	var rows []grid.Job
+	for _, j := range s.jobs {
+		if row := pick(j); row != nil {
+			row.JobID = j.id
+			rows = append(rows, *row)
+		}
+	}
+	return rows
+}
+
+func (s *stage) submit(a core.SubmitJobs) grid.Receipt {
+	outcome := "accepted"
+	if len(s.receipts) > 0 {
+		outcome, s.receipts = s.receipts[0], s.receipts[1:]
+	}
+	if last := a.Jobs[len(a.Jobs)-1].ID; len(a.Jobs) > 1 {
+		s.say("submit %d jobs, %v to %v: %s", len(a.Jobs), a.Jobs[0].ID, last, outcome)
+	} else {
+		s.say("submit %v: %s", last, outcome)
+	}
+	receipt := grid.Receipt{Message: outcome}
+	switch outcome {
+	case "refused":
+		receipt.Outcome = grid.Refused
+	case "busy":
+		receipt.Outcome = grid.RefusedForNow
+	case "too-many":
+		receipt.Outcome, receipt.MaxCount = grid.RefusedForNow, len(a.Jobs)/2
+	default: // the jobs of an uncertain submit are listed once a command says so
+		for i, work := range a.Jobs {
+			j := &stagedJob{attempt: work.ID, id: grid.JobID{ID: "j" + work.ID.String(), Token: a.Token, Index: i}}
+			s.jobs = append(s.jobs, j)
+			if outcome == "accepted" {
+				j.listed = &grid.Job{Phase: grid.Pending, State: "PENDING"}
+				if s.cfg.Traits.CPUs > 0 {
+					j.listed = row("RUNNING", nil)
+				}
+				receipt.Outcome, receipt.IDs = grid.Accepted, append(receipt.IDs, j.id.ID)
+			}
+		}
+	}
+	return receipt
+}
+
+func (s *stage) readMarker(a core.ReadMarker) core.MarkerRead {
+	d, read := s.dir(a.Attempt), core.MarkerRead{Attempt: a.Attempt, Err: s.fault(a.Attempt.String())}
+	d.stale = d.stale && !a.Thorough
+	switch {
+	case read.Err != nil:
+	case d.partial:
+		read.Finding = core.Partial
+	case d.marker == nil || d.stale:
+		read.Finding = core.Absent
+	default:
+		read.Finding, read.Marker = core.Whole, *d.marker
+	}
+	if a.Thorough || read.Finding == core.Whole { // the cheap reads between them would drown the story
+		s.say("read %v: %s", a.Attempt, []string{"no answer", "absent", "partial", "whole"}[read.Finding])
+	}
+	return read
+}
+
+func (s *stage) fence(a core.Fence) core.FenceTried {
+	d, tried := s.dir(a.Attempt), core.FenceTried{Attempt: a.Attempt, Err: s.fault("fences")}
+	switch {
+	case tried.Err != nil:
+	case s.faults["shard"]:
+		tried.Result = core.NoShard
+	case d.claimed:
+		tried.Result = core.Claimed
+	default:
+		tried.Result, d.fenced = core.Fenced, true
+	}
+	s.say("fence %v: %s", a.Attempt, []string{"no answer", "fenced", "claimed", "no shard"}[tried.Result])
+	return tried
+}
