@@ -31,8 +31,7 @@ func (l *Ledger) Apply(seq uint64, r Record) {
 			l.Requests[r.Cancel.Request] = true
 		}
 	case r.Refused != nil:
-		v := &Verdict{State: Failed, Cause: Refused, Evidence: ByScheduler, Detail: Text(r.Refused.Message)}
-		l.each(r.Refused.Tasks, func(t *Task) { l.setVerdict(t, v) })
+		l.refuse(r.Refused)
 	case r.Trouble != nil:
 		l.Troubles[r.Trouble.Source] = r.Trouble.Text
 	case r.Env != nil:
@@ -204,6 +203,16 @@ func (l *Ledger) withdraw(token string) {
 		t := a.Task
 		t.Attempts = t.Attempts[:len(t.Attempts)-1]
 		t.First = min(t.First, a.ID.Number)
+	})
+}
+
+func (l *Ledger) refuse(r *Refusal) {
+	v := &Verdict{State: Failed, Cause: Refused, Evidence: ByScheduler, Detail: Text(r.Message)}
+	l.each(r.Tasks, func(t *Task) {
+		if a := t.Live(); a != nil { // its withdrawal was lost
+			a.Verdict = v
+		}
+		l.setVerdict(t, v)
 	})
 }
 
