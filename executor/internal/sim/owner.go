@@ -27,6 +27,9 @@ type owner struct {
 	tickAt        time.Duration
 	listingCutOff bool
 
+	// submitted is the step in which a submit last returned.
+	steps, submitted core.Moment
+
 	committing bool
 	records    []ledger.Record
 	effects    []core.Action
@@ -107,6 +110,16 @@ func (o *owner) stop(why error) {
 }
 
 func (o *owner) step(in core.Input) {
+	o.steps++
+	switch answer := in.(type) {
+	case core.Submitted:
+		o.submitted = o.steps
+	case core.Listed:
+		if o.Without == ListingRule {
+			answer.Began = max(answer.Began, o.submitted)
+			in = answer
+		}
+	}
 	out := o.core.Step(epoch.Add(o.now), in)
 	if o.Transcript != nil {
 		o.transcribe(in, out)

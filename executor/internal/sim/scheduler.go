@@ -87,9 +87,6 @@ func (w *world) accept(a core.SubmitJobs) (ids []string) {
 // list may cut a listing off without a sign, but not two of one owner's in a row.
 func (w *world) list(a core.ListJobs, cutOff *bool) (core.Input, time.Duration) {
 	s, listed := &w.scheduler, core.Listed{Began: a.Began}
-	if w.Without == ListingRule {
-		listed.Began = 1 << 62
-	}
 	if s.down.covers(w.now) {
 		listed.Err = errDown
 		return listed, 0

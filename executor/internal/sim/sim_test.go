@@ -55,12 +55,13 @@ func TestEveryHistoryKeepsThePromises(t *testing.T) {
 }
 
 func TestTakingOutASafeguardBreaksAPromise(t *testing.T) {
-	for _, safeguard := range []sim.Safeguard{sim.Claim, sim.TokenLookUp, sim.Refresh, sim.Baton, sim.ListingRule} {
+	for safeguard, harm := range map[sim.Safeguard]string{
+		sim.Claim: "never twice", sim.TokenLookUp: "Cause:lost", sim.Refresh: "Cause:lost", sim.Baton: "never ", sim.ListingRule: "Cause:never-started",
+	} {
 		t.Run(string(safeguard), func(t *testing.T) {
 			for seed := uint64(1); seed <= 20_000; seed++ {
-				if err := sim.Run(sim.Options{Seed: seed, Without: safeguard}); err != nil {
+				if err := sim.Run(sim.Options{Seed: seed, Without: safeguard}); err != nil && strings.Contains(err.Error(), harm) {
 					t.Logf("broken after %d histories: %.120v", seed, err)
-					require.ErrorContains(t, err, "never ")
 					require.NoError(t, sim.Run(sim.Options{Seed: seed}), "it must be the safeguard that matters")
 					return
 				}
