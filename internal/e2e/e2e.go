@@ -44,6 +44,7 @@ func Main(m *testing.M) {
 func Binary(t testing.TB) string {
 	t.Helper()
 	binary.once.Do(func() {
+		//nolint:usetesting // it outlives the test that builds it
 		if binary.dir, binary.err = os.MkdirTemp("", "run-task"); binary.err != nil {
 			return
 		}
@@ -101,7 +102,7 @@ func (u User) Start(t testing.TB, args ...string) *Process {
 	p := &Process{Cmd: exec.Command(argv[0], argv[1:]...), t: t, exited: make(chan struct{})}
 	p.Dir, p.Env, p.Stdout, p.Stderr = u.Dir, append(os.Environ(), u.Env...), &p.stdout, &p.stderr
 	p.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	require.NoError(t, p.Cmd.Start())
+	require.NoError(t, p.Start())
 	go func() {
 		_ = p.Wait() // the status is in ProcessState
 		close(p.exited)

@@ -59,6 +59,9 @@ func open(ctx context.Context, o Options) (*Engine, error) {
 	e, err := load(ctx, v, held, o)
 	if err != nil {
 		_ = held.Release() // a baton that stays is taken over once this process has gone
+		if errors.Is(err, journal.ErrSuperseded) && ctx.Err() == nil {
+			return open(ctx, o) // a power cut has set the baton back, and each take moves it on
+		}
 		return nil, err
 	}
 	select {

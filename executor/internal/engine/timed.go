@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/gridexec/gridexec/executor/internal/store"
@@ -46,7 +47,7 @@ func (r *timedReader) Read(p []byte) (int, error) {
 	}
 	buffer := r.buffer[:len(p)]
 	n, err := fsync.Call(r.ctx, r.files, r.dir, func() (int, error) { return r.file.Read(buffer) })
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		r.buffer = nil
 	}
 	return copy(p, buffer[:n]), err
