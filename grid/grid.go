@@ -186,6 +186,9 @@ type Job struct {
 	Code   int
 	// CodeInexact says that the scheduler may have changed a Code other than 0.
 	CodeInexact bool
+	// Leftover says that an ended job stays with the scheduler until it is cancelled,
+	// as one in Grid Engine's Eqw or LSF's ZOMBI does.
+	Leftover bool
 	// Restarted says that the scheduler is known to have run the script more than once.
 	Restarted bool
 }

@@ -146,7 +146,7 @@ func (s *stage) change(verb string, id rundir.AttemptID, args []string, o option
 }
 
 func row(state string, o options) *grid.Job {
-	job := &grid.Job{State: state, Reason: o["reason"], Code: o.number("code", 0), Restarted: o.has("restarted"), CodeInexact: o.has("inexact")}
+	job := &grid.Job{State: state, Reason: o["reason"], Code: o.number("code", 0), Restarted: o.has("restarted"), CodeInexact: o.has("inexact"), Leftover: o.has("leftover")}
 	job.Ending = map[string]grid.Ending{
 		"COMPLETED": grid.Exited, "FAILED": grid.Exited, "TIMEOUT": grid.TimeLimit, "CANCELLED": grid.Cancelled,
 		"OUT_OF_MEMORY": grid.OutOfMemory, "NODE_FAIL": grid.NodeFailure, "PREEMPTED": grid.Preempted,
@@ -158,7 +158,7 @@ func row(state string, o options) *grid.Job {
 		job.Phase = grid.Pending
 	case state == "RUNNING":
 		job.Phase = grid.Running
-	case job.Ending != grid.Unexplained:
+	case job.Ending != grid.Unexplained || job.Leftover:
 		job.Phase = grid.Ended
 	}
 	return job

@@ -158,7 +158,7 @@ const ranNothing = 125
 // usableRecord returns the job's final record if it is of the very run that claimed the attempt, and of nothing else.
 func (a *attempt) usableRecord() *grid.Job {
 	r := a.job.record
-	if r == nil || !a.claimed() || r.Restarted || len(a.Submit.Jobs[a.Index]) > 1 {
+	if r == nil || r.Ending == grid.Unexplained || !a.claimed() || r.Restarted || len(a.Submit.Jobs[a.Index]) > 1 {
 		return nil
 	}
 	if r.Ending == grid.Exited && r.Code == ranNothing {

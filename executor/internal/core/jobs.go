@@ -204,9 +204,9 @@ func (c *Core) jobOver(a *attempt) {
 	}
 }
 
-// keep takes a final record, unless it explains nothing or one is there already.
+// keep takes a final record, unless one is there already or history may yet explain more.
 func (j *job) keep(row *grid.Job) {
-	if j.record == nil && row.Ending != grid.Unexplained {
+	if j.record == nil && (row.Ending != grid.Unexplained || row.Leftover) {
 		j.record = new(*row)
 	}
 }

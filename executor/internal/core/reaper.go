@@ -79,7 +79,7 @@ func (c *Core) findStrays(jobs []grid.Job) {
 	strays := map[jobKey]time.Duration{}
 	for i := range jobs {
 		row := &jobs[i]
-		if row.Phase == grid.Ended {
+		if row.Phase == grid.Ended && !row.Leftover {
 			continue
 		}
 		spent, fenced := c.spent(row)
@@ -92,7 +92,7 @@ func (c *Core) findStrays(jobs []grid.Job) {
 		}
 		strays[keyOf(row.JobID)] = since
 		// One sighting proves little: the job may have run and ended while the listing was made.
-		if fenced || seenBefore && (row.Phase == grid.Pending || c.poller.clock-since >= c.cfg.MarkerTimeout) {
+		if fenced || row.Leftover || seenBefore && (row.Phase == grid.Pending || c.poller.clock-since >= c.cfg.MarkerTimeout) {
 			c.doom(row.JobID)
 		}
 	}
@@ -114,7 +114,7 @@ func (c *Core) spent(row *grid.Job) (spent, fenced bool) {
 	fenced = true
 	for _, id := range s.Jobs[row.Index] {
 		a := c.ledger.Attempt(id)
-		if a == nil || a.Verdict == nil || a.Verdict.Cause == ledger.Lost {
+		if a == nil || a.Verdict == nil || a.Verdict.Cause == ledger.Lost && !row.Leftover {
 			return false, false
 		}
 		fenced = fenced && a.Verdict.Fenced

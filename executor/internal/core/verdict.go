@@ -31,7 +31,7 @@ func (c *Core) finish(a *attempt, v *ledger.Verdict) {
 		c.inbox.owed = true // for the notice that is on its way
 	}
 	c.poller.owed = goneAfter + 1 // the one under way may have begun before its job existed
-	if v.Fenced && !a.job.over() {
+	if v.Fenced && !a.job.over() || a.job.record != nil && a.job.record.Leftover {
 		c.cancelJob(a)
 	}
 	if a.job.requeued || v.Fenced && a.job.record == nil {
@@ -127,7 +127,7 @@ func (a *attempt) byInterruption() *ledger.Verdict {
 	switch {
 	case r != nil && r.Ending == grid.Exited && (r.Restarted || r.Code == ranNothing):
 		explain(v, &grid.Job{Ending: grid.Preempted, State: "requeued"})
-	case r != nil && r.Ending != grid.Exited && r.Ending != grid.Signalled:
+	case r != nil && r.Ending != grid.Exited && r.Ending != grid.Signalled && r.Ending != grid.Unexplained:
 		explain(v, r)
 	case a.Cancelling:
 		v.State, v.Cause = ledger.Cancelled, ""
