@@ -45,6 +45,7 @@ func (a *app) batch(cmd *cobra.Command, args []string) (int, error) {
 		if _, err := run.Submit(in.first, file.Tasks, a.submitOptions()); err != nil && !in.happened() {
 			return 0, file.Locate(err)
 		}
+		file.Tasks = nil // the run has them now, and may last for days
 		return newBatchWatch(a, run, plan).toEnd(in)
 	})
 }

@@ -34,6 +34,9 @@ func parseJSON(text string, task *executor.Task) error {
 	if !utf8.ValidString(text) {
 		return errors.New("not UTF-8, which JSON must be; save the file as UTF-8")
 	}
+	if strings.HasPrefix(strings.TrimSpace(text), "[") {
+		return errors.New("a JSON array, where each line must be one object; jq -c '.[]' converts an array of tasks")
+	}
 	var object json.RawMessage
 	if err := json.Unmarshal([]byte(text), &object); err != nil {
 		return fmt.Errorf("broken JSON: %w; each line must be one whole object", err)

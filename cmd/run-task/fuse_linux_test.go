@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,4 +39,26 @@ func TestExitsWhileACallIsStuckOnFUSE(t *testing.T) {
 	case <-time.After(patience):
 		require.Fail(t, "run-task has not exited")
 	}
+}
+
+func TestAnUnwritableJournalStopsTheBatchWithItsCause(t *testing.T) {
+	if testing.Short() {
+		t.Skip("needs a FUSE mount")
+	}
+	t.Parallel()
+	view, dir := faultfs.Mount(t, t.TempDir()), t.TempDir()
+	started := filepath.Join(dir, "started")
+	var output strings.Builder
+	cmd := exec.Command("run-task", "batch", "--scheduler", "local", "--workdir", filepath.Join(view.Dir, "w"), "-")
+	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, &output, &output
+	cmd.Stdin = strings.NewReader("touch started; while [ -e started ]; do sleep 0.05; done\n")
+	require.NoError(t, cmd.Start())
+	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+	require.Eventually(t, func() bool { _, err := os.Stat(started); return err == nil }, patience, 50*time.Millisecond)
+
+	view.Inject(faultfs.Rule{Effect: faultfs.Fail, Path: "journal/*", Ops: faultfs.Write, Errno: syscall.EDQUOT})
+	require.NoError(t, os.Remove(started))
+	require.EqualError(t, cmd.Wait(), "exit status 2")
+	assert.Regexp(t, "the run has stopped: .*quota exceeded", output.String())
+	assert.NotContains(t, output.String(), "succeeded")
 }
