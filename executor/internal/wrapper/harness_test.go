@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -129,7 +130,7 @@ func (f *fixture) script(attempts ...Attempt) string {
 		attempts[i].Dir = cmp.Or(attempts[i].Dir, f.cwd)
 	}
 	submit := f.Submit
-	submit.Jobs = append(submit.Jobs[:len(submit.Jobs):len(submit.Jobs)], attempts)
+	submit.Jobs = append(slices.Clip(submit.Jobs), attempts)
 	return fmt.Sprintf("#!/bin/bash\n%s\ngrid_index=%d\ngrid_job=77_3\n%s", f.prelude, f.index, f.settings.script(submit))
 }
 
@@ -145,7 +146,7 @@ func (f *fixture) startScript(script string) *job {
 	log, err := os.Create(filepath.Join(dir, "log"))
 	require.NoError(f, err)
 	defer log.Close()
-	argv := append(f.via[:len(f.via):len(f.via)], bash(), filepath.Join(dir, "script"))
+	argv := slices.Concat(f.via, []string{bash(), filepath.Join(dir, "script")})
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", f.jobEnv, log, log
 	cmd.Stdin = strings.NewReader("the job's input\n")

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -138,15 +139,18 @@ func BenchmarkNoOp(b *testing.B) {
 				require.NoError(b, os.WriteFile(path, fmt.Appendf(nil, "grid_index=%d\n%s", rows-1, Script(Submit{Dir: dir, RunID: runID, Jobs: jobs})), 0o600))
 				scripts <- path
 			}
+			var cpu atomic.Int64
 			b.ResetTimer()
 			b.RunParallel(func(pb *testing.PB) {
 				for pb.Next() {
 					cmd := exec.Command(bash(), <-scripts)
 					cmd.Env = []string{"PATH=/usr/bin:/bin"}
 					assert.NoError(b, cmd.Run())
+					cpu.Add(int64(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()))
 				}
 			})
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
+			b.ReportMetric(float64(cpu.Load())/1e6/float64(b.N), "cpu-ms/task")
 		})
 	}
 }
