@@ -3,6 +3,7 @@ package executor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,7 +27,10 @@ type backEnd struct {
 }
 
 // backEnds is in the order in which "auto" tries them.
-var backEnds = []backEnd{{"slurm", slurm.New}, {"local", local.New}}
+var backEnds = []backEnd{
+	{"slurm", slurm.New},
+	{"local", local.New},
+}
 
 // check returns the absolute work directory of a configuration that makes sense.
 func (c Config) check() (rundir.Dir, error) {
@@ -89,7 +93,8 @@ func (c Config) scheduler(ctx context.Context, run *ledger.Ledger) (grid.Schedul
 			return scheduler, nil
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		case name != auto || b.name == "local":
+		case name != auto || b.name == "local" || errors.Is(err, errors.ErrUnsupported):
+			// A cluster that we cannot drive is no reason to run its work on the login node.
 			return nil, errorf(ErrInvalid, "%w", err)
 		}
 		c.logger().Debug("passing over a scheduler", "scheduler", b.name, "reason", err)

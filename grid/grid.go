@@ -186,6 +186,9 @@ type Job struct {
 	Code   int
 	// CodeInexact says that the scheduler may have changed a Code other than 0.
 	CodeInexact bool
+	// PeakMemory, in bytes, and CPU are what the job used, where the scheduler says.
+	PeakMemory int64
+	CPU        time.Duration
 	// Leftover says that an ended job stays with the scheduler until it is cancelled,
 	// as one in Grid Engine's Eqw or LSF's ZOMBI does.
 	Leftover bool

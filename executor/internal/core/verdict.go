@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -172,6 +173,7 @@ var causes = map[grid.Ending]ledger.Cause{
 
 // explain gives a failed verdict the state and the cause of a final record.
 func explain(v *ledger.Verdict, r *grid.Job) {
+	v.PeakMemory, v.CPU = cmp.Or(v.PeakMemory, r.PeakMemory), cmp.Or(v.CPU, r.CPU)
 	v.Cause, v.Evidence, v.Detail = causes[r.Ending], ledger.ByScheduler, textf("the scheduler says %s", words(r))
 	switch {
 	case r.Ending == grid.Cancelled:
