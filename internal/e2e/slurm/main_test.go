@@ -1,0 +1,110 @@
+// Package slurm_test runs the built run-task on real Slurm clusters, as a user without root.
+package slurm_test
+
+import (
+	"flag"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/gridexec/gridexec/internal/e2e"
+	"github.com/gridexec/gridexec/internal/lab"
+)
+
+func TestMain(m *testing.M) {
+	// The tests mostly wait for Slurm, so the number of cores is too low a default. -parallel still wins.
+	if err := flag.Set("test.parallel", "10"); err != nil {
+		panic(err)
+	}
+	e2e.Main(m)
+}
+
+type cluster struct {
+	*lab.SlurmLab
+	accounting bool
+}
+
+func newCluster(t *testing.T, o lab.SlurmOptions) cluster {
+	t.Helper()
+	return cluster{lab.Slurm(t, o), o.Accounting}
+}
+
+// behaviour is a test that shares its cluster with others. It is named for its function.
+type behaviour func(*testing.T, cluster)
+
+func (c cluster) check(t *testing.T, behaviours ...behaviour) {
+	for _, b := range behaviours {
+		name := runtime.FuncForPC(reflect.ValueOf(b).Pointer()).Name()
+		t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {
+			t.Parallel()
+			b(t, c)
+		})
+	}
+}
+
+var endings = []behaviour{
+	aTaskOverItsTimeIsTimeLimit,
+	oneTaskGivesItsOutputAndCode,
+	aTaskOverItsMemoryIsOutOfMemory,
+	aForeignCancelIsNoSuccess,
+	aKilledWrapperGetsTheRecordsVerdict,
+	aRequeuedTaskRunsOneCopyAtATime,
+	completedWithoutRunningIsNeverStarted,
+}
+
+func TestWithoutAccounting(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, lab.SlurmOptions{})
+	c.Run(t, "scontrol", "update", "PartitionName=main", "Nodes=n[1-3]")
+	c.Run(t, "scontrol", "create", "PartitionName=lone", "Nodes=n4")
+	c.Run(t, "scontrol", "create", "PartitionName=unseen", "Nodes=n[1-3]", "Hidden=YES")
+	c.check(t, slices.Concat(endings, []behaviour{
+		aKilledWrapperWithNoRecordIsLost,
+		aPartialOutputIsNoSilentSuccess,
+
+		aKilledOwnerIsResumed,
+		anOwnerKilledDuringASubmitIsResumed,
+		ctrlCCancelsTheRunsJobsAndNoOthers,
+		cancellingAQueuedTaskSparesItsArray,
+		anOwnerInsideAJobHandsOnNothingOfIt,
+
+		badInputSubmitsNothing,
+		aSecondOwnerSubmitsNothing,
+		aMissingPartitionIsRefusedInOneSubmit,
+		oddBytesArriveUnchanged,
+
+		aFailedSubmitThatWasAcceptedIsFoundByItsToken,
+		aSubmitAcceptedAfterTheFenceRunsNothing,
+		aHungSubmitRunsItsTasksOnce,
+		aHungCancelIsRepeated,
+		aBrokenListingFailsNoTask,
+		aListingThatLacksLiveJobsRunsNothingTwice,
+
+		jobsBehindABusyNodeAllRun,
+		aHiddenPartitionsJobsAreAlive,
+		theUsersSlurmVariablesChangeNothing,
+		aLimitThatNeverClearsIsRefused,
+		memoryCanBeAskedForByCPU,
+		anOldSqueueIsUnderstood,
+	})...)
+}
+
+func TestWithAccounting(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, lab.SlurmOptions{Accounting: true, Set: []string{"AccountingStorageEnforce=limits,qos"}})
+	c.Run(t, "sacctmgr", "-i", "add", "account", "open,capped")
+	c.Run(t, "sacctmgr", "-i", "add", "user", "nobody", "Account=open")
+	c.Run(t, "sacctmgr", "-i", "add", "user", "nobody", "Account=capped", "MaxSubmitJobs=5")
+	e2e.Await(t, "the controller to know the accounts", func() bool {
+		return strings.Contains(c.Run(t, "scontrol", "show", "assoc_mgr", "flags=assoc"), "Account=capped UserName=nobody")
+	})
+	c.check(t, slices.Concat(endings, []behaviour{
+		aSubmitLimitIsWaitedOut,
+		laggingAccountingIsWaitedFor,
+		theRecordOfAReusedIDIsNotBelieved,
+		aRecordFromBeforeMidnightIsFound,
+		jobsOnAnotherClusterAreFollowedThere,
+	})...)
+}
