@@ -1,0 +1,58 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/plugin/internal/wire"
+)
+
+// Cancel is executor.Run.Cancel.
+func (c *Client) Cancel(ctx context.Context, names ...string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return c.cancel(ctx, &pb.CancelRequest{Names: wire.Bytes(names)})
+}
+
+// CancelAll is executor.Run.CancelAll.
+func (c *Client) CancelAll(ctx context.Context) error {
+	return c.cancel(ctx, &pb.CancelRequest{All: true})
+}
+
+// cancel outlasts ctx a little, since only the plugin can say what was achieved and which jobs are left.
+func (c *Client) cancel(ctx context.Context, request *pb.CancelRequest) error {
+	if ctx.Err() != nil {
+		return fmt.Errorf("the cancel has not been recorded: %w", context.Cause(ctx))
+	}
+	patient, giveUp := context.WithCancelCause(context.Background())
+	defer giveUp(nil)
+	defer context.AfterFunc(ctx, func() {
+		time.AfterFunc(defaults.PluginGrace, func() {
+			giveUp(fmt.Errorf("the plugin has not said whether the cancel is recorded: %w", context.Cause(ctx)))
+		})
+	})()
+	err := c.persist(patient, func(bound context.Context, rpc pb.ExecutorClient) error {
+		stream, err := rpc.Cancel(bound)
+		if err != nil {
+			return err
+		}
+		if err := stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		defer context.AfterFunc(ctx, func() {
+			_ = stream.Send(&pb.CancelRequest{GiveUp: []byte(context.Cause(ctx).Error())}) // the answer shows any failure
+		})()
+		return stream.RecvMsg(&pb.CancelResponse{})
+	})
+	if cause := context.Cause(ctx); err != nil && cause != nil && strings.HasSuffix(err.Error(), cause.Error()) {
+		return wire.Errorf(cause, "%w", err)
+	}
+	return err
+}

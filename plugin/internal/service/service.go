@@ -1,0 +1,180 @@
+// Package service serves one run over gRPC. It knows nothing of go-plugin, or of how it is reached.
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/plugin/internal/wire"
+)
+
+// Service implements the Executor of the .proto, where its calls are described.
+type Service struct {
+	pb.UnimplementedExecutorServer
+	log   hclog.Logger
+	files *fsync.FS
+
+	opening sync.Mutex
+	run     atomic.Pointer[executor.Run]
+}
+
+// New returns a service with no run yet. The host's configuration sets the logger's level.
+func New(log hclog.Logger) *Service {
+	return &Service{log: log, files: fsync.New(fsync.Options{Logger: log})}
+}
+
+// Server returns a gRPC server for the service, which gives its errors their codes.
+func (s *Service) Server(options ...grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(options,
+		grpc.MaxRecvMsgSize(math.MaxInt32),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: defaults.PluginPing / 2, PermitWithoutStream: true}),
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			response, err := handle(ctx, request)
+			return response, wire.Error(err)
+		}),
+		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			return wire.Error(handle(service, stream))
+		}),
+	)...)
+	pb.RegisterExecutorServer(server, s)
+	return server
+}
+
+func (s *Service) opened() (*executor.Run, error) {
+	if run := s.run.Load(); run != nil {
+		return run, nil
+	}
+	return nil, wire.Errorf(executor.ErrClosed, "no run is open; call Open first")
+}
+
+// Open creates, resumes or attaches the run.
+func (s *Service) Open(ctx context.Context, r *pb.OpenRequest) (*pb.OpenResponse, error) {
+	if r.ProtocolVersion != wire.Version {
+		return nil, wire.Errorf(executor.ErrInvalid, "the host speaks protocol version %d, and this plugin version %d; use a host and a plugin that agree",
+			r.ProtocolVersion, wire.Version)
+	}
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	if s.run.Load() != nil {
+		return nil, wire.Errorf(executor.ErrInvalid, "this plugin has already opened a run; start one plugin for each")
+	}
+	cfg, err := s.config(r.Config)
+	if err != nil {
+		return nil, err
+	}
+	if r.RunId != "" {
+		if err := checkID(ctx, cfg.Dir, r.RunId); err != nil {
+			return nil, err
+		}
+	}
+	var run *executor.Run
+	if r.Attach {
+		run, err = executor.Attach(ctx, cfg.Dir)
+	} else {
+		run, err = own(ctx, cfg)
+	}
+	if err != nil {
+		return nil, err
+	}
+	info, err := run.Info(ctx)
+	if err != nil {
+		return nil, errors.Join(err, run.Close())
+	}
+	s.run.Store(run)
+	return &pb.OpenResponse{RunId: info.ID}, nil
+}
+
+func (s *Service) config(c *pb.Config) (executor.Config, error) {
+	cfg := wire.FromConfig(c)
+	if cfg.Dir != "" && !filepath.IsAbs(cfg.Dir) {
+		return cfg, wire.Errorf(executor.ErrInvalid, "the work directory %q is relative, and the plugin does not know to what; give an absolute one", cfg.Dir)
+	}
+	level := hclog.LevelFromString(cmp.Or(c.GetLogLevel(), "info"))
+	if level == hclog.NoLevel {
+		return cfg, wire.Errorf(executor.ErrInvalid, "there is no log level %q; use trace, debug, info, warn, error or off", c.GetLogLevel())
+	}
+	if s.run.Load() == nil {
+		s.log.SetLevel(level)
+	}
+	cfg.Logger = s.log
+	return cfg, nil
+}
+
+func checkID(ctx context.Context, dir, id string) error {
+	run, err := executor.Attach(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer run.Close()
+	info, err := run.Info(ctx)
+	if err == nil && info.ID != id {
+		return wire.Errorf(executor.ErrNotFound, "the run %s has been removed, and %q now holds the run %s", id, dir, info.ID)
+	}
+	return err
+}
+
+// own is briefly patient with another owner, which may be the plugin of a host that was just killed.
+func own(ctx context.Context, cfg executor.Config) (*executor.Run, error) {
+	deadline := time.Now().Add(defaults.PluginHandover)
+	for {
+		run, err := executor.Open(ctx, cfg)
+		if !errors.Is(err, executor.ErrOwned) || time.Now().After(deadline) {
+			return run, err
+		}
+		select {
+		case <-time.After(defaults.PluginHostPoll):
+		case <-ctx.Done():
+			return nil, err
+		}
+	}
+}
+
+// Close does nothing if no run is open.
+func (s *Service) Close(context.Context, *pb.CloseRequest) (*pb.CloseResponse, error) {
+	if run := s.run.Load(); run != nil {
+		return &pb.CloseResponse{}, run.Close()
+	}
+	return &pb.CloseResponse{}, nil
+}
+
+// Cancel acts on the first message, and stops waiting at a second.
+func (s *Service) Cancel(stream pb.Executor_CancelServer) error {
+	run, err := s.opened()
+	if err != nil {
+		return err
+	}
+	r, err := first(stream.Recv)
+	if err != nil {
+		return err
+	}
+	ctx, giveUp := context.WithCancelCause(stream.Context())
+	defer giveUp(nil)
+	go func() {
+		if second, err := stream.Recv(); err == nil {
+			giveUp(errors.New(cmp.Or(string(second.GiveUp), "the host gave up")))
+		}
+	}()
+	if r.All {
+		err = run.CancelAll(ctx)
+	} else {
+		err = run.Cancel(ctx, wire.Strings(r.Names)...)
+	}
+	if err != nil {
+		return err
+	}
+	return stream.SendAndClose(&pb.CancelResponse{})
+}

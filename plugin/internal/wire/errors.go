@@ -1,0 +1,83 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/plugin/internal/pb"
+)
+
+var kinds = []struct {
+	kind error
+	code codes.Code
+}{
+	{executor.ErrInvalid, codes.InvalidArgument},
+	{executor.ErrConflict, codes.AlreadyExists},
+	{executor.ErrNotFound, codes.NotFound},
+	{executor.ErrOwned, codes.Aborted},
+	{executor.ErrClosed, codes.FailedPrecondition},
+}
+
+type kindError struct{ kind, cause error }
+
+func (e *kindError) Error() string   { return e.cause.Error() }
+func (e *kindError) Unwrap() []error { return []error{e.kind, e.cause} }
+
+// Errorf makes an error that is also kind, without that kind's words.
+func Errorf(kind error, format string, args ...any) error {
+	return &kindError{kind, fmt.Errorf(format, args...)}
+}
+
+// Error makes a gRPC status of one of the executor's errors. It leaves nil, and gRPC's own, alone.
+func Error(err error) error {
+	if _, isStatus := status.FromError(err); isStatus {
+		return err
+	}
+	code := codes.Unknown
+	for _, k := range kinds {
+		if errors.Is(err, k.kind) {
+			code = k.code
+			break
+		}
+	}
+	message := err.Error()
+	detail := &pb.Error{Text: []byte(message)}
+	if task, ok := errors.AsType[*executor.TaskError](err); ok {
+		detail = &pb.Error{Text: []byte(task.Err.Error()), TaskIndex: new(int64(task.Index))}
+	}
+	if half := defaults.PluginMessageBytes / 2; len(message) > 2*half {
+		message = message[:half] + "..." + message[len(message)-half:]
+	}
+	s, err := status.New(code, strings.ToValidUTF8(message, "\uFFFD")).WithDetails(detail)
+	if err != nil {
+		return err
+	}
+	return s.Err()
+}
+
+// FromError undoes Error, for a call that was given these tasks. It leaves other errors alone.
+func FromError(err error, tasks []executor.Task) error {
+	s := status.Convert(err)
+	for _, detail := range s.Details() {
+		detail, ok := detail.(*pb.Error)
+		if !ok {
+			continue
+		}
+		err = errors.New(string(detail.Text))
+		for _, k := range kinds {
+			if s.Code() == k.code {
+				err = &kindError{k.kind, err}
+			}
+		}
+		if i := detail.TaskIndex; i != nil && 0 <= *i && int(*i) < len(tasks) {
+			err = &executor.TaskError{Index: int(*i), Name: tasks[*i].Name, Err: err}
+		}
+	}
+	return err
+}

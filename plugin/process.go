@@ -1,0 +1,173 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/hashicorp/go-hclog"
+	goplugin "github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/go-plugin/runner"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/plugin/internal/wire"
+)
+
+// program is how to start the plugin, fixed so that a restart gives the same one wherever the host has moved.
+type program struct {
+	path string
+	env  []string
+	log  hclog.Logger
+}
+
+func findProgram(path string, log hclog.Logger) (program, error) {
+	found, err := exec.LookPath(path)
+	if err == nil {
+		found, err = filepath.Abs(found)
+	}
+	if err != nil {
+		return program{}, wire.Errorf(executor.ErrInvalid, "cannot find the plugin: %w; give the path of gridexec-plugin", err)
+	}
+	if log == nil {
+		log = hclog.NewNullLogger()
+	}
+	return program{path: found, env: wire.WithoutHandshake(os.Environ()), log: log}, nil
+}
+
+// process is one life of the plugin.
+type process struct {
+	rpc    pb.ExecutorClient
+	conn   *grpc.ClientConn
+	client *goplugin.Client
+	child  *child
+	// life ends when the process can no longer be reached, or is no longer wanted.
+	life context.Context
+	end  context.CancelFunc
+}
+
+func (g program) start(ctx context.Context) (*process, error) {
+	p := &process{child: newChild(g.path)}
+	p.life, p.end = context.WithCancel(context.Background())
+	connected := make(chan error, 1)
+	go func() { connected <- p.connect(g) }()
+	select {
+	case err := <-connected:
+		if err != nil {
+			p.kill()
+			return nil, wire.Errorf(executor.ErrInvalid, "cannot use the plugin %q: %w", g.path, err)
+		}
+		return p, nil
+	case <-ctx.Done():
+		p.end()
+		go func() { <-connected; p.kill() }()
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (p *process) connect(g program) error {
+	// The one connection is never made again. So the socket can go at once, and is not left behind whoever is killed.
+	var socketDir string
+	defer func() { os.RemoveAll(socketDir) }()
+	p.client = goplugin.NewClient(&goplugin.ClientConfig{
+		HandshakeConfig: handshake, Plugins: goplugin.PluginSet{pluginName: overGRPC{}},
+		AllowedProtocols: []goplugin.Protocol{goplugin.ProtocolGRPC},
+		Logger:           g.log, PluginLogBufferSize: defaults.PluginLogLineBytes, SkipHostEnv: true,
+		UnixSocketConfig: &goplugin.UnixSocketConfig{TempDir: socketHome(os.TempDir(), 3)},
+		RunnerFunc: func(_ hclog.Logger, spec *exec.Cmd, dir string) (runner.Runner, error) {
+			p.child.cmd.Env, socketDir = slices.Concat(g.env, spec.Env), dir
+			return p.child, nil
+		},
+		GRPCDialOptions: []grpc.DialOption{
+			grpc.WithIdleTimeout(0),
+			grpc.WithMaxHeaderListSize(math.MaxInt32), // errors travel there
+			grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: defaults.PluginPing, Timeout: defaults.PluginSilence, PermitWithoutStream: true}),
+		},
+	})
+	protocol, err := p.client.Client()
+	if err != nil {
+		return err
+	}
+	conn, err := protocol.Dispense(pluginName)
+	if err != nil {
+		return err
+	}
+	p.conn = conn.(*grpc.ClientConn)
+	p.rpc = pb.NewExecutorClient(p.conn)
+	if err := protocol.Ping(); err != nil {
+		return err
+	}
+	go func() {
+		p.conn.WaitForStateChange(p.life, connectivity.Ready)
+		p.end()
+	}()
+	return nil
+}
+
+// errGone says that a call got no answer, because its plugin has died.
+var errGone = errors.New("the plugin died before it answered")
+
+// bind returns a context for a call on behalf of ctx. It has no deadline,
+// which the plugin could see pass first and report in its own words.
+func (p *process) bind(ctx context.Context) (context.Context, context.CancelFunc) {
+	bound, cancel := context.WithCancel(p.life)
+	stop := context.AfterFunc(ctx, cancel)
+	return bound, func() { stop(); cancel() }
+}
+
+// explain turns the error of a call into the executor's, that of ctx, or errGone.
+func (p *process) explain(ctx context.Context, err error) error {
+	s, fromGRPC := status.FromError(err)
+	switch {
+	case err == nil || !fromGRPC:
+		return err
+	case len(s.Details()) > 0:
+		return wire.FromError(err, nil)
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case s.Code() == codes.Unavailable || p.life.Err() != nil:
+		p.end()
+		return errGone
+	}
+	return err
+}
+
+// call makes one call on this process.
+func (p *process) call(ctx context.Context, call func(context.Context, pb.ExecutorClient) error) error {
+	bound, release := p.bind(ctx)
+	defer release()
+	return p.explain(ctx, call(bound, p.rpc))
+}
+
+// kill ends the process at once, and returns within a bound.
+func (p *process) kill() {
+	p.end()
+	if p.conn != nil {
+		p.conn.Close()
+	}
+	_ = p.child.Kill(context.Background()) // it reports nothing
+	if p.conn != nil {
+		p.client.Kill()
+	}
+}
+
+// stop asks the process to exit, and returns within a bound even if it is stopped or stuck.
+func (p *process) stop() {
+	ctx, cancel := context.WithTimeout(context.Background(), defaults.PluginGrace)
+	stopped := context.AfterFunc(ctx, func() { p.conn.Close() })
+	defer cancel()
+	defer stopped()
+	p.end()
+	p.client.Kill()
+	_ = p.child.Kill(ctx) // it reports nothing
+}

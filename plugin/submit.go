@@ -1,0 +1,140 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/plugin/internal/wire"
+)
+
+// Submit is executor.Run.Submit, with the host's current directory and environment. PLUGIN_* variables
+// are left out of the submitter's environment; a task that needs one names it in its own Env.
+//
+// It is repeated if the plugin dies before it answers. RerunFailed and RerunCancelled still
+// run a task only once more, but may then pass over one that ended during the call.
+func (c *Client) Submit(ctx context.Context, tasks []executor.Task, o executor.SubmitOptions) ([]string, error) {
+	b := newBatch(tasks, o)
+	var before reruns
+	var names []string
+	inDoubt := false
+	err := c.persist(ctx, func(ctx context.Context, rpc pb.ExecutorClient) (err error) {
+		if inDoubt {
+			err = before.dropIfDone(ctx, rpc, c.config, b)
+		} else {
+			before, err = findReruns(ctx, rpc, b)
+		}
+		if err != nil {
+			return err
+		}
+		names, err = b.submit(ctx, rpc)
+		_, unanswered := status.FromError(err)
+		inDoubt = inDoubt || unanswered
+		return err
+	})
+	if err == nil {
+		c.held.Store(false)
+		return names, nil
+	}
+	if inDoubt && c.held.Swap(false) {
+		// The tasks may be in the journal, and a plugin started since would hold them for ever.
+		go func() { _, _ = c.Submit(context.Background(), nil, executor.SubmitOptions{Env: []string{}}) }()
+	}
+	return nil, err
+}
+
+// Preview starts the plugin at path for one executor.Preview.
+func Preview(ctx context.Context, path string, cfg executor.Config, tasks []executor.Task, o executor.SubmitOptions) (executor.Plan, error) {
+	program, cfg, err := resolve(path, cfg)
+	if err != nil {
+		return executor.Plan{}, err
+	}
+	p, err := program.start(ctx)
+	if err != nil {
+		return executor.Plan{}, err
+	}
+	defer p.stop()
+	var plan executor.Plan
+	err = p.call(ctx, func(ctx context.Context, rpc pb.ExecutorClient) (err error) {
+		plan, err = newBatch(tasks, o).preview(ctx, rpc, cfg)
+		return err
+	})
+	return plan, err
+}
+
+// batch is the tasks of one call, with the host's directory and environment as they were then.
+type batch struct {
+	tasks   []executor.Task
+	options *pb.SubmitOptions
+}
+
+func newBatch(tasks []executor.Task, o executor.SubmitOptions) *batch {
+	if o.Env == nil {
+		o.Env = slices.DeleteFunc(os.Environ(), func(pair string) bool {
+			return strings.IndexByte(pair, '=') < 1 || len(pair) > defaults.MaxWordBytes
+		})
+	}
+	cwd, _ := os.Getwd() // without it, the plugin refuses the first task that needs it
+	return &batch{tasks, &pb.SubmitOptions{
+		Count: int64(len(tasks)), Cwd: []byte(cwd), Env: wire.Bytes(o.Env),
+		Replace: o.Replace, RerunFailed: o.RerunFailed, RerunCancelled: o.RerunCancelled,
+	}}
+}
+
+// send returns nil if the stream has ended early, since only receiving tells why.
+func (b *batch) send(send func(*pb.SubmitRequest) error, closeSend func() error) error {
+	err := send(&pb.SubmitRequest{Options: b.options})
+	for chunk := range wire.Chunks(b.tasks, wire.Task, wire.Size) {
+		if err != nil {
+			break
+		}
+		err = send(&pb.SubmitRequest{Tasks: chunk})
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	return closeSend()
+}
+
+func (b *batch) submit(ctx context.Context, rpc pb.ExecutorClient) ([]string, error) {
+	stream, err := rpc.Submit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	names := make([]string, 0, len(b.tasks))
+	err = each(stream, b.send(stream.Send, stream.CloseSend), func(m *pb.SubmitResponse) bool {
+		names = append(names, wire.Strings(m.Names)...)
+		return true
+	})
+	return names, wire.FromError(err, b.tasks)
+}
+
+func (b *batch) preview(ctx context.Context, rpc pb.ExecutorClient, cfg executor.Config) (executor.Plan, error) {
+	stream, err := rpc.Preview(ctx)
+	if err != nil {
+		return executor.Plan{}, err
+	}
+	config := wire.Config(cfg)
+	err = b.send(func(r *pb.SubmitRequest) error { return stream.Send(&pb.PreviewRequest{Config: config, Submit: r}) }, stream.CloseSend)
+	var whole pb.PreviewResponse
+	err = each(stream, err, func(part *pb.PreviewResponse) bool {
+		proto.Merge(&whole, part)
+		return true
+	})
+	if err != nil {
+		return executor.Plan{}, wire.FromError(err, b.tasks)
+	}
+	return executor.Plan{
+		Scheduler: whole.Scheduler, Tasks: wire.Map(whole.Tasks, wire.FromPlanned),
+		Removed: wire.Map(whole.Removed, wire.FromStatus), Warnings: wire.Strings(whole.Warnings),
+	}, nil
+}

@@ -1,0 +1,134 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/plugin/internal/wire"
+)
+
+// launch starts a plugin and opens the run in it.
+func (c *Client) launch(ctx context.Context) (*process, error) {
+	p, err := c.program.start(ctx)
+	if err != nil {
+		return nil, err
+	}
+	request := &pb.OpenRequest{ProtocolVersion: wire.Version, Config: wire.Config(c.config), Attach: c.attach, RunId: c.runID}
+	request.Config.Hold = c.held.Load()
+	err = p.call(ctx, func(ctx context.Context, rpc pb.ExecutorClient) error {
+		response, err := rpc.Open(ctx, request)
+		if err == nil {
+			c.runID = response.RunId
+		}
+		return err
+	})
+	if err != nil {
+		p.stop()
+		return nil, err
+	}
+	return p, nil
+}
+
+// supervise keeps a plugin running until the client is closed, since the run makes no progress without one.
+func (c *Client) supervise(p *process) {
+	defer close(c.finished)
+	for shortLives := 0; ; {
+		born := time.Now()
+		select {
+		case <-p.life.Done():
+		case <-c.life.Done():
+			c.closeErr = closeRun(p)
+			return
+		}
+		p.kill()
+		if shortLives++; time.Since(born) > defaults.PluginShortLife {
+			shortLives = 0
+		}
+		var err error
+		if shortLives < defaults.PluginShortLives {
+			c.program.log.Warn("the plugin has died; starting it again")
+			p, err = c.relaunch()
+		} else {
+			err = fmt.Errorf("it died soon after each of %d starts", shortLives)
+		}
+		if err != nil {
+			c.end(wire.Errorf(executor.ErrClosed, "the plugin cannot be started again: %w; its jobs are left running, and opening the run resumes it", err))
+			return
+		}
+		c.mu.Lock()
+		close(c.replaced)
+		c.current, c.replaced = p, make(chan struct{})
+		c.mu.Unlock()
+	}
+}
+
+func (c *Client) relaunch() (*process, error) {
+	for starts := 1; ; starts++ {
+		p, err := c.launch(c.life)
+		if err == nil || starts == defaults.PluginStarts || c.life.Err() != nil {
+			return p, err
+		}
+		c.program.log.Warn("the plugin did not start", "error", err)
+		select {
+		case <-time.After(defaults.PluginStartPause << (starts - 1)):
+		case <-c.life.Done():
+			return nil, err
+		}
+	}
+}
+
+// closeRun closes the run by a call of its own, since go-plugin gives a plugin only two seconds to exit.
+func closeRun(p *process) error {
+	defer p.stop()
+	const limit = defaults.CloseTimeout + defaults.PluginGrace
+	ctx, cancel := context.WithTimeoutCause(context.Background(), limit, fmt.Errorf("the plugin did not close the run within %v, and was killed", limit))
+	defer cancel()
+	err := p.call(ctx, func(ctx context.Context, rpc pb.ExecutorClient) error {
+		_, err := rpc.Close(ctx, &pb.CloseRequest{})
+		return err
+	})
+	if errors.Is(err, errGone) {
+		return nil // its death has given the run up
+	}
+	return err
+}
+
+// process returns a live plugin, waiting for a restart if need be.
+func (c *Client) process(ctx context.Context) (*process, error) {
+	for c.life.Err() == nil {
+		c.mu.Lock()
+		p, replaced := c.current, c.replaced
+		c.mu.Unlock()
+		if p.life.Err() == nil {
+			return p, nil
+		}
+		select {
+		case <-replaced:
+		case <-c.life.Done():
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+	return nil, context.Cause(c.life)
+}
+
+// persist makes a call, and makes it again each time that the plugin dies before the call has ended.
+func (c *Client) persist(ctx context.Context, call func(context.Context, pb.ExecutorClient) error) error {
+	for {
+		p, err := c.process(ctx)
+		if err == nil {
+			err = context.Cause(ctx)
+		}
+		if err == nil {
+			err = p.call(ctx, call)
+		}
+		if !errors.Is(err, errGone) {
+			return err
+		}
+	}
+}
