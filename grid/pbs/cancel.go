@@ -1,0 +1,52 @@
+package pbs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+)
+
+// Cancel checks the tokens in a fresh listing. It never forces a delete, which would show a job
+// as ended while it may still run on a node that is out of reach.
+func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
+	var errs []error
+	for cluster, group := range byCluster(ids) {
+		listing, err := s.listCluster(ctx, cluster, group, hasToken(group))
+		errs = append(errs, err)
+		for _, some := range backend.Split(qdelOperands(among(listing, group), cluster)) {
+			_, err := s.query(ctx, append([]string{"qdel"}, some...)...)
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// qdelOperands names neighbouring elements as a range, since each operand can cost a connection.
+func qdelOperands(jobs []grid.Job, cluster string) []string {
+	var ids []jobID
+	for _, j := range jobs {
+		// A job with no state had no record, so its token is unchecked.
+		if id, ok := parseID(j.ID); ok && j.Phase != grid.Ended && j.State != "" {
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, func(a, b jobID) int { return cmp.Or(cmp.Compare(a.number, b.number), a.index-b.index) })
+	var operands []string
+	for len(ids) > 0 {
+		first, n := ids[0], 1
+		for n < len(ids) && ids[n] == first.element(first.index+n) {
+			n++
+		}
+		operand := first.String()
+		if n > 1 {
+			operand = fmt.Sprintf("%s[%d-%d]%s", first.number, first.index, first.index+n-1, first.server)
+		}
+		operands, ids = append(operands, at(operand, cluster)), ids[n:]
+	}
+	return operands
+}

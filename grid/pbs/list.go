@@ -1,0 +1,222 @@
+package pbs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
+	if len(expected) == 0 {
+		expected = []grid.JobID{{}}
+	}
+	var listing []grid.Job
+	seen := map[string]bool{} // the default server may also have been named
+	groups := byCluster(expected)
+	for _, cluster := range slices.Backward(slices.Sorted(maps.Keys(groups))) {
+		jobs, err := s.listCluster(ctx, cluster, groups[cluster], func(name string) bool {
+			return strings.HasPrefix(name, prefix) && backend.IsToken(name)
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, j := range jobs {
+			if key := j.Token + " " + j.ID; !seen[key] {
+				seen[key], listing = true, append(listing, j)
+			}
+		}
+	}
+	return listing, nil
+}
+
+func byCluster(ids []grid.JobID) map[string][]grid.JobID {
+	groups := map[string][]grid.JobID{}
+	for _, id := range ids {
+		groups[id.Cluster] = append(groups[id.Cluster], id)
+	}
+	return groups
+}
+
+// wholeJobs is a set of jobs and arrays, by number.
+type wholeJobs map[string]jobID
+
+func wholeJobsOf(ids []grid.JobID) wholeJobs {
+	jobs := wholeJobs{}
+	for _, id := range ids {
+		if parsed, ok := parseID(id.ID); ok {
+			jobs[parsed.number] = parsed.whole()
+		}
+	}
+	return jobs
+}
+
+// listCluster asks for the user's live jobs, and then for the records of those and of the expected
+// ones. qstat cannot both choose by user and print whole records.
+func (s *scheduler) listCluster(ctx context.Context, cluster string, expected []grid.JobID, ours func(name string) bool) ([]grid.Job, error) {
+	live, err := s.qselect(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	oldNames, history := s.names[cluster], !s.noHistory[cluster]
+	s.mu.Unlock()
+
+	// The user's other jobs are read once, unless a job with no ID could have taken over a number.
+	seeking := slices.ContainsFunc(expected, func(id grid.JobID) bool { return id.ID == "" && id.Token != "" })
+	asked, names := wholeJobsOf(expected), map[string]string{}
+	for number, id := range live {
+		_, isExpected := asked[number]
+		if name, known := oldNames[number]; known && !ours(name) && !seeking && !isExpected {
+			names[number] = name
+		} else {
+			asked[number] = id
+		}
+	}
+	records, err := s.qstat(ctx, cluster, asked, history)
+	if errors.Is(err, grid.ErrNoHistory) {
+		records, err = s.qstat(ctx, cluster, asked, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range records {
+		names[r.id.number] = r.name()
+	}
+	s.mu.Lock()
+	s.names[cluster] = names
+	s.mu.Unlock()
+
+	jobs, err := s.jobs(slices.DeleteFunc(records, func(r record) bool { return !ours(r.name()) }), cluster)
+	if err != nil {
+		return nil, err
+	}
+	// It has just ended, or qstat is a site's cache that is behind. The next listing will tell.
+	for _, id := range expected {
+		parsed, _ := parseID(id.ID)
+		if _, isLive := live[parsed.number]; isLive && names[parsed.number] == "" && ours(id.Token) {
+			jobs = append(jobs, grid.Job{JobID: id, Reason: "qselect shows it and qstat does not"})
+		}
+	}
+	return jobs, nil
+}
+
+// qselect returns the user's jobs, which are the live ones unless args say otherwise.
+func (s *scheduler) qselect(ctx context.Context, cluster string, args ...string) (wholeJobs, error) {
+	argv := append([]string{"qselect", "-u", s.user}, args...)
+	if cluster != "" {
+		argv = append(argv, "-q", at("", cluster))
+	}
+	text, err := s.query(ctx, argv...)
+	if err != nil {
+		return nil, err
+	}
+	return parseSelection(text)
+}
+
+func parseSelection(text string) (wholeJobs, error) {
+	jobs := wholeJobs{}
+	for line := range strings.Lines(text) {
+		id, ok := parseID(strings.TrimSpace(line))
+		if !ok || !strings.HasSuffix(line, "\n") {
+			return nil, fmt.Errorf("qselect: cannot understand the line %.200q", line)
+		}
+		jobs[id.number] = id.whole()
+	}
+	return jobs, nil
+}
+
+// qstat returns the records of these jobs and their elements. With -E, all go in one request.
+func (s *scheduler) qstat(ctx context.Context, cluster string, jobs wholeJobs, history bool) ([]record, error) {
+	argv := []string{"qstat", "-f", "-t", "-E"}
+	if history {
+		argv = append(argv, "-x")
+	}
+	var operands []string
+	for _, number := range slices.Sorted(maps.Keys(jobs)) {
+		operands = append(operands, at(jobs[number].String(), cluster))
+	}
+	var records []record
+	for _, some := range backend.Split(operands) {
+		text, err := s.query(ctx, slices.Concat(argv, some)...)
+		if noHistory := errors.Is(err, grid.ErrNoHistory); history && (noHistory || err == nil) {
+			s.mu.Lock()
+			s.noHistory[cluster] = noHistory
+			s.mu.Unlock()
+		}
+		if err != nil {
+			return nil, err
+		}
+		more, err := parseRecords(text)
+		if err != nil {
+			return nil, fmt.Errorf("qstat: %w", err)
+		}
+		records = append(records, more...)
+	}
+	// Some versions add every job of the server when an ID spells its name in another way.
+	seen := map[jobID]bool{}
+	return slices.DeleteFunc(records, func(r record) bool {
+		_, asked := jobs[r.id.number]
+		again := seen[r.id]
+		seen[r.id] = true
+		return again || !asked
+	}), nil
+}
+
+func (s *scheduler) jobs(records []record, cluster string) ([]grid.Job, error) {
+	jobs, err := expand(records)
+	if err != nil {
+		return nil, fmt.Errorf("qstat: %w", err)
+	}
+	for i, j := range jobs {
+		jobs[i].Cluster = cluster
+		if _, known := phases[j.State]; !known {
+			s.unknown.Note(j.State)
+		}
+	}
+	return jobs, nil
+}
+
+// expand returns a job for each plain job and each element, even one that has no record of its own.
+func expand(records []record) ([]grid.Job, error) {
+	var jobs []grid.Job
+	var arrays []record
+	positions := map[jobID]int{}
+	for _, r := range records {
+		if r.id.array && r.id.index == noIndex {
+			arrays = append(arrays, r)
+		} else {
+			positions[r.id], jobs = len(jobs), append(jobs, r.job())
+		}
+	}
+	for _, array := range arrays {
+		indices := array.attributes["array_indices_submitted"]
+		last, err := strconv.Atoi(strings.TrimPrefix(strings.TrimSuffix(indices, ":1"), "0-"))
+		if err != nil || last < 1 || last > defaults.MaxArrayIndex {
+			return nil, fmt.Errorf("cannot understand the indices %.100q of job %s", indices, array.id)
+		}
+		whole := array.job()
+		for index := range last + 1 {
+			id := array.id.element(index)
+			i, listed := positions[id]
+			switch {
+			case !listed:
+				j := grid.Job{JobID: grid.JobID{ID: id.String(), Token: whole.Token, Index: index}, State: whole.State, Reason: array.comment()}
+				if whole.Phase != grid.Running { // of an array that has begun, any element may be in any state
+					j.Phase = whole.Phase
+				}
+				jobs = append(jobs, j)
+			case jobs[i].State == "Q" && whole.State == "H": // the server holds an array when one element cannot be launched
+				jobs[i].State, jobs[i].Reason = whole.State, whole.Reason
+			}
+		}
+	}
+	return jobs, nil
+}

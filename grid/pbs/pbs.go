@@ -1,0 +1,215 @@
+// Package pbs runs jobs on OpenPBS and PBS Professional through their commands, with job history
+// on or off. It refuses Torque, whose commands have the same names and other meanings.
+package pbs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/jobenv"
+)
+
+// A cluster is the server in a destination such as "queue@server", and "" for the default one.
+type scheduler struct {
+	runner              command.Runner
+	memoryMode          grid.MemoryMode
+	submitEnv, queryEnv []string
+	user, umask         string
+	unknown             backend.UnknownStates
+
+	mu        sync.Mutex
+	noHistory map[string]bool              // by cluster
+	maxCount  map[string]int               // the largest array, by destination
+	serverMax int                          // the same for the default server, or 0
+	names     map[string]map[string]string // of the user's live jobs, by cluster and number
+}
+
+// New returns the back end for the PBS that this machine's commands talk to. When they are not
+// installed, the error wraps exec.ErrNotFound, and for Torque it wraps errors.ErrUnsupported.
+// It does not need the server to answer.
+func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
+	o, err := backend.WithDefaults(o)
+	if err != nil {
+		return nil, err
+	}
+	s := &scheduler{
+		runner:     command.Runner{Logger: o.Logger, Timeout: o.CommandTimeout},
+		memoryMode: o.MemoryMode,
+		submitEnv:  command.Environ("PBS_DPREFIX"),
+		queryEnv:   command.QueryEnviron(),
+		umask:      ownUmask(),
+		unknown:    backend.UnknownStates{Logger: o.Logger},
+		noHistory:  map[string]bool{},
+		maxCount:   map[string]int{},
+		names:      map[string]map[string]string{},
+	}
+	if err := installed("qsub"); err != nil {
+		return nil, err
+	}
+	if err := s.checkVersion(ctx); err != nil {
+		return nil, err
+	}
+	if err := installed("qstat", "qselect", "qdel"); err != nil {
+		return nil, err
+	}
+	if err := s.probeServer(ctx); err != nil {
+		return nil, err
+	}
+	if s.user, err = s.userName(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func installed(names ...string) error {
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err != nil {
+			return fmt.Errorf("the commands of PBS are not installed here; run on a login node, "+
+				"put them on PATH or choose another scheduler: %w", err)
+		}
+	}
+	return nil
+}
+
+var (
+	pbsVersion    = regexp.MustCompile(`(?m)^pbs_version = \D*(\d+)\S*`)
+	torqueVersion = regexp.MustCompile(`(?m)^[Vv]ersion: *(\d[\w.-]*)`)
+	// The second is the name in the pbs.conf of a client package that nobody has set up.
+	unconfigured = regexp.MustCompile(`pbsconf error|CHANGE_THIS_TO_PBS|No default server`)
+)
+
+// oldestVersion is the first with qstat -E. Those before 13 also refuse a name as long as a token.
+const oldestVersion = 14
+
+// checkVersion asks for what needs no server. Grid Engine's qsub and Slurm's reject the flag.
+func (s *scheduler) checkVersion(ctx context.Context) error {
+	result, err := s.run(ctx, "qsub", "--version")
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("cannot tell which scheduler is here; try again or choose one: %w (%w)", err, errors.ErrUnsupported)
+	}
+	if err != nil {
+		return fmt.Errorf("the qsub here does not work; repair it or choose another scheduler: %w", err)
+	}
+	said := result.Stdout + "\n" + result.Stderr
+	if m := pbsVersion.FindStringSubmatch(said); m != nil {
+		if major, _ := strconv.Atoi(m[1]); major < oldestVersion {
+			return fmt.Errorf("this PBS is too old (%.60q); use version %d or later: %w", m[0], oldestVersion, errors.ErrUnsupported)
+		}
+		return nil
+	}
+	if m := torqueVersion.FindStringSubmatch(said); m != nil {
+		return fmt.Errorf("the qsub here is that of Torque %.40s, whose flags and exit statuses differ from those of "+
+			"OpenPBS and PBS Professional; use another cluster, or the local scheduler inside a job: %w", m[1], errors.ErrUnsupported)
+	}
+	return fmt.Errorf("the qsub here is not that of PBS, but perhaps Grid Engine's or Slurm's; put PBS first on PATH "+
+		"or choose another scheduler: for its version it printed %.200q", strings.TrimSpace(said))
+}
+
+var (
+	historyOn    = regexp.MustCompile(`(?m)^ +job_history_enable = True`)
+	serverStatus = regexp.MustCompile(`(?m)^ +server_state = `)
+	maxArraySize = regexp.MustCompile(`(?m)^ +max_array_size = (\d+)`)
+)
+
+// probeServer saves later calls from finding out the server's settings. Silence says nothing.
+func (s *scheduler) probeServer(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, defaults.ProbeTimeout)
+	defer cancel()
+	result, err := s.run(ctx, "qstat", "-B", "-f")
+	if result.Code != 0 && unconfigured.MatchString(result.Stderr) {
+		return fmt.Errorf("the commands of PBS are installed but name no server; run on a login node, "+
+			"set PBS_CONF_FILE to the cluster's pbs.conf or choose another scheduler: %s", result.Complaint())
+	}
+	if err == nil && serverStatus.MatchString(result.Stdout) {
+		s.noHistory[""] = !historyOn.MatchString(result.Stdout)
+		if m := maxArraySize.FindStringSubmatch(result.Stdout); m != nil {
+			size, _ := strconv.Atoi(m[1])
+			s.serverMax = max(size, 1)
+		}
+	}
+	return nil
+}
+
+// userName asks id about a user of a directory service, whom a static program cannot look up.
+func (s *scheduler) userName(ctx context.Context) (string, error) {
+	if u, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil {
+		return u.Username, nil
+	}
+	result, err := s.run(ctx, "id", "-un")
+	if err = cmp.Or(err, failure("id", result)); err != nil {
+		return "", fmt.Errorf("PBS lists jobs by user name, and this user has none: %w", err)
+	}
+	return strings.TrimSpace(result.Stdout), nil
+}
+
+var umaskLine = regexp.MustCompile(`(?m)^Umask:\s+([0-7]+)$`)
+
+// ownUmask is empty where it cannot be read without changing it.
+func ownUmask() string {
+	status, _ := os.ReadFile("/proc/self/status")
+	if m := umaskLine.FindSubmatch(status); m != nil {
+		return string(m[1])
+	}
+	return ""
+}
+
+func (s *scheduler) Traits() grid.Traits {
+	return grid.Traits{
+		Name:         "pbs",
+		EnforcesTime: true,
+		JobVariables: jobenv.PBS(),
+		JobCgroup:    "*/pbs*/jobid/*", // made by the cgroup hook
+	}
+}
+
+func (s *scheduler) run(ctx context.Context, argv ...string) (command.Result, error) {
+	return s.runner.Run(ctx, command.Call{Argv: argv, Env: s.queryEnv})
+}
+
+// alreadyGone is what qstat and qdel say of a job that has ended.
+var alreadyGone = regexp.MustCompile(`Unknown Job Id|Job has finished|Request invalid for finished array subjob`)
+
+// failure is nil when a command complained of nothing but jobs that have ended. The exit code
+// is only that of the last complaint, and is 0 for some.
+func failure(name string, result command.Result) error {
+	excused, failed := false, false
+	for line := range strings.Lines(result.Stderr) {
+		if alreadyGone.MatchString(line) {
+			excused = true
+		} else if strings.HasPrefix(line, name+":") || strings.Contains(line, "connect to") {
+			failed = true
+		}
+	}
+	// These are the numbers of the three complaints, modulo 256.
+	if code := result.Code; !failed && (code == 0 || excused && (code == 153 || code == 35 || code == 55)) {
+		return nil
+	}
+	return fmt.Errorf("%s failed (exit %d): %s", name, result.Code, cmp.Or(result.Complaint(), "it gave no reason"))
+}
+
+// query runs a command that asks about jobs or deletes them.
+func (s *scheduler) query(ctx context.Context, argv ...string) (string, error) {
+	result, err := s.run(ctx, argv...)
+	switch {
+	case err != nil:
+		return "", err
+	case strings.Contains(result.Stderr, "not configured to maintain job history"):
+		return "", grid.ErrNoHistory
+	case argv[0] == "qstat" && result.Code == 0 && result.Stdout == "":
+		return "", fmt.Errorf("qstat printed neither a job nor a reason: %q", result.Complaint())
+	}
+	return result.Stdout, failure(argv[0], result)
+}

@@ -1,0 +1,152 @@
+package pbs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"syscall"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/grid/internal/command"
+)
+
+func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
+	if refusal, ok := backend.Screen(ctx, s, r); !ok {
+		return refusal
+	}
+	given, _ := parseSubmitArgs(r.Resources.SubmitArgs) // screened above
+	destination, cluster := given.destination(r.Resources), s.Route(r.Resources)
+	if r.Count > 1 && given.options['r'] == "n" {
+		return grid.Receipt{Outcome: grid.RefusedForNow, MaxCount: 1, Message: "PBS has no arrays of jobs that cannot be rerun"}
+	}
+	if most := s.largestArray(destination, cluster); most > 0 && r.Count > most {
+		return grid.Receipt{Outcome: grid.RefusedForNow, MaxCount: most, Message: fmt.Sprintf("an array here holds at most %d jobs", most)}
+	}
+	call := command.Call{
+		Argv:  append([]string{"qsub"}, s.qsubArgs(r, given)...),
+		Env:   s.submitEnv,
+		Stdin: append([]byte(s.prologue(r, given)), r.Script...),
+	}
+	receipt := s.qsub(ctx, call, r.Count)
+	switch {
+	case receipt.Outcome != grid.RefusedForNow:
+	case arrayTooLarge.MatchString(receipt.Message):
+		s.mu.Lock()
+		s.maxCount[destination] = receipt.MaxCount
+		s.mu.Unlock()
+	case r.Count == 1 && ownResourceLimit.MatchString(receipt.Message):
+		receipt = s.settleResourceLimit(ctx, call, cluster, receipt)
+	}
+	if receipt.Outcome == grid.Accepted || receipt.Outcome == grid.Uncertain {
+		receipt.Cluster = cluster
+	}
+	return receipt
+}
+
+// largestArray is 0 while no limit is known.
+func (s *scheduler) largestArray(destination, cluster string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cluster != "" {
+		return s.maxCount[destination]
+	}
+	return cmp.Or(s.maxCount[destination], s.serverMax)
+}
+
+// prologue has a command on its second line, after which qsub reads no directives. With -p, bash
+// ignores the settings and functions that a login shell has exported.
+func (s *scheduler) prologue(r grid.Request, given submitArgs) string {
+	index := "0"
+	if r.Count > 1 {
+		index = "$PBS_ARRAY_INDEX"
+	}
+	text := "#!/bin/bash -p\ngrid_index=" + index + " grid_job=$PBS_JOBID\ncd /\n"
+	if s.umask != "" && !given.umask {
+		text += "umask " + s.umask + "\n" // PBS would hide a task's files from the user's group
+	}
+	// Bash goes on if the log cannot be opened.
+	return text + "exec >>'" + strings.ReplaceAll(r.Log, "'", `'\''`) + "' 2>&1\n"
+}
+
+// settleResourceLimit refuses for good a job that passes the user's limit all by itself.
+// PBS says the same of one that must wait for the user's other jobs.
+func (s *scheduler) settleResourceLimit(ctx context.Context, call command.Call, cluster string, refusal grid.Receipt) grid.Receipt {
+	if live, err := s.qselect(ctx, cluster); err != nil || len(live) > 0 {
+		return refusal
+	}
+	// The jobs that filled the limit may have ended just before that listing.
+	again := s.qsub(ctx, call, 1)
+	if again.Outcome == grid.RefusedForNow && ownResourceLimit.MatchString(again.Message) {
+		again.Outcome = grid.Refused
+	}
+	return again
+}
+
+func (s *scheduler) qsub(ctx context.Context, call command.Call, count int) grid.Receipt {
+	result, err := s.runner.Run(ctx, call)
+	return parseReply(result, err, count)
+}
+
+var (
+	// lostReply is a failure after the request may have been sent.
+	lostReply = regexp.MustCompile(`Premature end of message|End of File|(?i:protocol error)|background qsub|Connection reset|Broken pipe`)
+
+	arrayTooLarge    = regexp.MustCompile(`Array job exceeds server or queue size limit`)
+	queueFull        = regexp.MustCompile(`Maximum number of jobs|would exceed .*limit`)
+	ownResourceLimit = regexp.MustCompile(`would exceed .*(per-user|user \S+) limit on resource`)
+	notNow           = regexp.MustCompile(`cannot connect to server|Queue is not enabled|Server shutting down|Invalid credential`)
+
+	rejection = regexp.MustCompile(`(?m)illegal -\w value|^usage: qsub|illegally formed destination|Unknown queue|Unknown resource|` +
+		`Illegal attribute or resource value|violates queue and/or server resource limits|rejected by all possible destinations|` +
+		`Access to queue is denied|Unauthorized Request|Bad [UG]ID for job execution|Invalid Account|No default queue specified|` +
+		`cannot be used with "select"|Resource invalid in "select"|non-rerunable Array Job|Undefined attribute|Cannot set attribute`)
+)
+
+// hookRejection is the exit code that comes with the words of a site's hook.
+const hookRejection = 32
+
+// parseReply leaves uncertain whatever it does not recognise.
+func parseReply(result command.Result, err error, count int) grid.Receipt {
+	var ids []jobID
+	for line := range strings.Lines(result.Stdout) { // sites print notices around the ID
+		if id, ok := parseID(strings.TrimSpace(line)); ok && strings.HasSuffix(line, "\n") && id.index == noIndex {
+			ids = append(ids, id)
+		}
+	}
+	r := grid.Receipt{Message: result.Complaint()}
+	switch said := result.Stderr; {
+	case err != nil:
+		r.Message = strings.TrimSuffix(err.Error()+"; "+r.Message, "; ")
+		if errors.Is(err, syscall.E2BIG) {
+			r.Outcome = grid.Refused
+		} else if errors.Is(err, command.ErrNotStarted) {
+			r.Outcome = grid.RefusedForNow
+		}
+	case result.Code == 0 && len(ids) == 1 && ids[0].array == (count > 1):
+		r = grid.Receipt{Outcome: grid.Accepted}
+		for i := range count {
+			r.IDs = append(r.IDs, ids[0].element(i).String())
+		}
+	case result.Code == 0 || len(ids) > 0 || r.Message == "":
+		r.Message = strings.TrimSuffix(fmt.Sprintf("qsub exited %d and printed %.200q; %s", result.Code, result.Stdout, r.Message), "; ")
+	case lostReply.MatchString(said):
+	case queueFull.MatchString(said), count > 1 && arrayTooLarge.MatchString(said):
+		r.Outcome, r.MaxCount = grid.RefusedForNow, count/2
+	case notNow.MatchString(said):
+		r.Outcome = grid.RefusedForNow
+	case rejection.MatchString(said), result.Code == hookRejection:
+		r.Outcome = grid.Refused
+	}
+	return r
+}
+
+// Route is the server that the destination names.
+func (s *scheduler) Route(r grid.Resources) string {
+	given, _ := parseSubmitArgs(r.SubmitArgs) // what Check refuses goes nowhere
+	_, cluster, _ := strings.Cut(given.destination(r), "@")
+	return cluster
+}
