@@ -48,9 +48,13 @@ func TestAccountingThatIsDownDelaysOnlyWhatNeedsIt(t *testing.T) {
 func theRecordOfAReusedIDIsNotBelieved(t *testing.T, c cluster) {
 	r := newEndingRun(t, c)
 	r.fault("sacct", `real "$@" | sed -E 's/\|[A-Z]+\|0:[0-9]+\|/|COMPLETED|0:0|/; s/[^|]*$/other/' | tee -a "$here/shown"; exit`)
-	r.task("killed", killWrapper, fails("lost"))
-	r.start("--marker-timeout=8s")
-	job := r.finish()["killed"].JobID
+	wait, open := r.gate()
+	r.task("killed", wait+"; "+killWrapper, fails("lost"))
+	r.start("--marker-timeout=3s")
+	job := r.awaitStarted("killed")["killed"].JobID
+	r.await("the job's record", func() bool { return c.Run(t, "sacct", "--noheader", "--jobs="+job) != "" })
+	open()
+	r.finish()
 	assert.Contains(t, r.read("bin/shown"), job+"|COMPLETED|0:0|")
 }
 

@@ -109,3 +109,20 @@ func aListingThatLacksLiveJobsRunsNothingTwice(t *testing.T, c cluster) {
 	r.await("the fenced jobs to be cancelled", func() bool { return len(r.liveJobs()) == 3 })
 	require.Equal(t, 1, f.finish()["running0"].Attempts)
 }
+
+func aTaskThatIsNeverListedIsLostUntilItsMarkerComes(t *testing.T, c cluster) {
+	r := newRun(t, c)
+	wait, open := r.gate()
+	r.task("t", wait, fails("lost"))
+	r.start("--marker-timeout=2s", "--retries=1")
+	r.awaitStarted("t")
+	r.fault("squeue", headerOnly)
+	r.owner.Ends(1)
+	r.verify(r.owner.Tasks())
+
+	open()
+	r.awaitNoJobs()
+	r.want["t"] = succeeds
+	r.start("--rerun-failed")
+	requireOneAttempt(t, r.finish())
+}

@@ -1,9 +1,11 @@
 package slurm_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -86,12 +88,13 @@ func TestAJobCancelledInItsPrologIsSentAgain(t *testing.T) {
 	prolog, entered := filepath.Join(dir, "prolog"), filepath.Join(dir, "entered")
 	writeProgram(t, prolog, []byte("#!/bin/sh\nPATH=/usr/bin:/bin\nmkdir '"+entered+"' || exit 0\n"+
 		"while [ -d '"+entered+"' ]; do sleep 0.2; done\n"))
-	c := newCluster(t, lab.SlurmOptions{Nodes: 1, Set: []string{"Prolog=" + prolog}})
+	c := newCluster(t, lab.SlurmOptions{Nodes: 1, Set: []string{"Prolog=" + prolog, "SlurmdDebug=debug"}})
 	r := newRun(t, c)
 	r.task("t", "true", succeeds)
 	r.start("--retries=0", "--fault-retries=1")
 	r.await("the prolog", func() bool { _, err := os.Stat(entered); return err == nil })
 	c.Run(t, slices.Concat([]string{"scancel"}, r.liveJobs())...)
+	r.await("the node to hear of the cancel", func() bool { return strings.Contains(r.read(c.Dir, "log", "n1.log"), "revoked") })
 	// A file in the directory's place ends this prolog, and holds up no other.
 	require.NoError(t, os.Remove(entered))
 	require.NoError(t, os.WriteFile(entered, nil, 0o644))
@@ -123,10 +126,17 @@ func aJobSentToItIsFencedAndSentAgain(t *testing.T, c cluster) {
 
 func aTaskThatDiedWithItIsRetried(t *testing.T, c cluster) {
 	r := newRun(t, c)
-	r.task("t", firstTime(forEver), succeedsAgain)
+	// The wrapper's parent is the job's slurmstepd.
+	r.task("t", alone+firstTime(`echo $(cut -d' ' -f4 /proc/$PPID/stat) $PPID >pids; `+forEver), succeedsAgain)
 	r.start("--submit-arg=--nodelist=n2", "--marker-timeout=2s")
-	r.awaitStarted("t")
+	r.await("the first start", func() bool { return strings.HasSuffix(r.read("pids"), "\n") })
+	var step, wrapper int
+	_, err := fmt.Sscan(r.read("pids"), &step, &wrapper)
+	require.NoError(t, err)
+	require.Equal(t, "slurmstepd\n", r.read("/proc", strconv.Itoa(step), "comm"))
 	c.Signal(t, "n2", syscall.SIGKILL)
+	require.NoError(t, syscall.Kill(step, syscall.SIGKILL))
+	require.NoError(t, syscall.Kill(wrapper, syscall.SIGKILL))
 	r.awaitStatus("a second attempt", secondAttempt, "t")
 	c.Start(t, "n2")
 	assert.Equal(t, 2, r.finish()["t"].Attempts)

@@ -90,8 +90,7 @@ func aPartialOutputIsNoSilentSuccess(t *testing.T, c cluster) {
 
 func aRequeuedTaskRunsOneCopyAtATime(t *testing.T, c cluster) {
 	r := newEndingRun(t, c)
-	// A second copy fails while the first, which is slow to end, holds the lock.
-	r.task("moved", "exec 5>lock; flock --nonblock 5 || exit 9; "+firstTime("trap 'sleep 2; exit 0' TERM; "+forEver+" & wait"), succeedsAgain)
+	r.task("moved", alone+firstTime("trap 'sleep 2; exit 0' TERM; "+forEver+" & wait"), succeedsAgain)
 	r.start()
 	job := r.awaitStarted("moved")["moved"].JobID
 	c.Run(t, "scontrol", "update", "JobId="+job, "Requeue=1")
@@ -99,6 +98,21 @@ func aRequeuedTaskRunsOneCopyAtATime(t *testing.T, c cluster) {
 	task := r.finish()["moved"]
 	assert.Equal(t, 2, task.Attempts)
 	assert.NotEqual(t, job, task.JobID)
+}
+
+func aRequeuedJobsSecondRunStartsNothing(t *testing.T, c cluster) {
+	r := newEndingRun(t, c)
+	r.task("moved", alone+firstTime(exitZeroOnTerm), succeedsAgain)
+	r.start("--submit-arg=--requeue")
+	job := r.awaitStarted("moved")["moved"].JobID
+	r.killOwner() // who would cancel the job before it runs again
+	c.Run(t, "scontrol", "requeue", job)
+	r.await("the requeue", func() bool { return c.state(t, job) == "PENDING" })
+	c.Run(t, "scontrol", "update", "JobId="+job, "StartTime=now")
+	r.await("the second run to end", func() bool { return c.state(t, job) == "FAILED" })
+	require.Equal(t, map[string]int{"moved": 1}, r.starts.Read(t))
+	r.start()
+	assert.Equal(t, 2, r.finish()["moved"].Attempts)
 }
 
 func completedWithoutRunningIsNeverStarted(t *testing.T, c cluster) {

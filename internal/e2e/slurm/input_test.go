@@ -53,7 +53,7 @@ func aSecondOwnerSubmitsNothing(t *testing.T, c cluster) {
 	r.task("t", wait, succeeds)
 	r.start()
 	r.awaitStarted("t")
-	assert.Contains(t, r.Run(t, 2, r.batchArgs()...).Errors(), "owner")
+	assert.Contains(t, r.Run(t, 2, r.batchArgs()...).Errors(), "owned by pid")
 	open()
 	r.finish()
 	assert.Len(t, r.calls("sbatch"), 1)

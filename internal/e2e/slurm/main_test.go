@@ -51,6 +51,7 @@ var endings = []behaviour{
 	aForeignCancelIsNoSuccess,
 	aKilledWrapperGetsTheRecordsVerdict,
 	aRequeuedTaskRunsOneCopyAtATime,
+	aRequeuedJobsSecondRunStartsNothing,
 	completedWithoutRunningIsNeverStarted,
 }
 
@@ -81,6 +82,7 @@ func TestWithoutAccounting(t *testing.T) {
 		aHungCancelIsRepeated,
 		aBrokenListingFailsNoTask,
 		aListingThatLacksLiveJobsRunsNothingTwice,
+		aTaskThatIsNeverListedIsLostUntilItsMarkerComes,
 
 		jobsBehindABusyNodeAllRun,
 		aHiddenPartitionsJobsAreAlive,

@@ -64,10 +64,7 @@ func ctrlCCancelsTheRunsJobsAndNoOthers(t *testing.T, c cluster) {
 
 	started := r.tasks("running", 3, forEver, isCancelled)
 	queued := []string{"a", "b", "c"}
-	for _, name := range queued {
-		r.task(name, "true", isWithdrawn)["submit-arg"] = held
-	}
-	for _, name := range []string{"x", "y"} {
+	for _, name := range slices.Concat(queued, []string{"waiting0", "waiting1"}) {
 		r.task(name, "true", isWithdrawn)["submit-arg"] = held
 	}
 	r.start("--queue-size=6")

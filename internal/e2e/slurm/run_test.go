@@ -50,6 +50,8 @@ func fails(cause string) outcome { return outcome{State: "failed", Cause: cause,
 // Shell text for tasks.
 const (
 	forEver = "sleep 3600"
+	// alone fails a task while another copy of it runs.
+	alone = "exec 5>lock; flock --nonblock 5 || exit 9; "
 	// killWrapper ends the job as a scheduler's SIGKILL does, with no marker.
 	killWrapper = "kill -KILL $PPID; " + forEver
 	// exitZeroOnTerm makes a task look like a success when its job is ended.
