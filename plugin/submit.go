@@ -36,20 +36,28 @@ func (c *Client) Submit(ctx context.Context, tasks []executor.Task, o executor.S
 		if err != nil {
 			return err
 		}
-		names, err = b.submit(ctx, rpc)
-		_, unanswered := status.FromError(err)
-		inDoubt = inDoubt || unanswered
+		if names, err = b.submit(ctx, rpc); err != nil {
+			_, unanswered := status.FromError(err)
+			inDoubt = inDoubt || unanswered
+		} else if c.held.Swap(false) && ctx.Err() != nil { // the plugin may have died since it answered
+			go c.endHold()
+		}
 		return err
 	})
 	if err == nil {
-		c.held.Store(false)
 		return names, nil
 	}
 	if inDoubt && c.held.Swap(false) {
-		// The tasks may be in the journal, and a plugin started since would hold them for ever.
-		go func() { _, _ = c.Submit(context.Background(), nil, executor.SubmitOptions{Env: []string{}}) }()
+		go c.endHold()
 	}
 	return nil, err
+}
+
+// endHold is for a plugin that was started with Config.Hold, although a Submit may have reached the journal.
+func (c *Client) endHold() {
+	if _, err := c.Submit(context.Background(), nil, executor.SubmitOptions{Env: []string{}}); err != nil && c.life.Err() == nil {
+		c.program.log.Warn("waiting tasks may be held back until the next submit", "error", err)
+	}
 }
 
 // Preview starts the plugin at path for one executor.Preview.

@@ -2,8 +2,7 @@
 // directory, and prints the last step's output. If it is killed, the same command resumes.
 //
 // It keeps no state of its own. Submitting a step that the run has changes nothing, and a
-// watch from the beginning tells of the steps that ended while the host was away, in the order
-// in which they did, so each after those that it needs.
+// watch from the beginning tells of the steps that ended while the host was away.
 package main
 
 import (
@@ -46,8 +45,8 @@ func host(ctx context.Context, binary string, cfg executor.Config, workflow stri
 	if err == nil {
 		err = json.Unmarshal(text, &steps)
 	}
-	if err == nil && len(steps) == 0 {
-		err = errors.New("it has no steps")
+	if err == nil && (len(steps) == 0 || slices.ContainsFunc(steps, func(s step) bool { return s.Name == "" })) {
+		err = errors.New("it needs steps, each with a name")
 	}
 	if err != nil {
 		return fmt.Errorf("cannot read the workflow (usage: dag [flags] WORKFLOW.json): %w", err)
@@ -71,50 +70,48 @@ func host(ctx context.Context, binary string, cfg executor.Config, workflow stri
 }
 
 // execute submits each step once those that it needs have succeeded, and stops at the first that does not.
-func execute(ctx context.Context, run *plugin.Client, waiting []step) error {
-	running, succeeded := map[string]bool{}, map[string]bool{}
-	submitReady := func() error {
-		var ready []executor.Task
-		waiting = slices.DeleteFunc(slices.Clone(waiting), func(s step) bool {
-			if slices.ContainsFunc(s.Needs, func(name string) bool { return !succeeded[name] }) {
-				return false
-			}
-			ready = append(ready, executor.Task{Name: s.Name, Script: s.Script, Outputs: s.Outputs})
-			running[s.Name] = true
-			return true
-		})
-		if len(ready) == 0 {
-			return nil
-		}
-		_, err := run.Submit(ctx, ready, executor.SubmitOptions{}) // one call, so that they can share an array
-		return err
-	}
-
-	if err := submitReady(); err != nil {
-		return err
-	}
+func execute(ctx context.Context, run *plugin.Client, steps []step) error {
 	next, stop := iter.Pull2(run.Watch(ctx, ""))
 	defer stop()
-	for len(running) > 0 {
-		status, err, _ := next()
-		if err != nil {
-			return err
+	submitted, latest := map[string]bool{}, map[string]executor.Status{}
+	unmet := func(name string) bool { return !submitted[name] || latest[name].State != executor.Succeeded }
+	for {
+		var ready []executor.Task
+		var running bool
+		var blocked []string
+		for _, s := range steps {
+			switch status := latest[s.Name]; {
+			case slices.ContainsFunc(s.Needs, unmet):
+				blocked = append(blocked, s.Name)
+			case !submitted[s.Name]:
+				ready = append(ready, executor.Task{Name: s.Name, Script: s.Script, Outputs: s.Outputs})
+			case !status.State.Ended():
+				running = true
+			case status.State != executor.Succeeded:
+				return fmt.Errorf("%s %s: %s; see %s", s.Name, status.State, status.Detail, status.Dir)
+			}
 		}
-		if !running[status.Name] || !status.State.Ended() {
-			continue
-		}
-		fmt.Fprintln(os.Stderr, status.Name, status.State)
-		if status.State != executor.Succeeded {
-			return fmt.Errorf("%s: %s; see %s", status.Name, status.Detail, status.Dir)
-		}
-		delete(running, status.Name)
-		succeeded[status.Name] = true
-		if err := submitReady(); err != nil {
-			return err
+
+		switch {
+		case len(ready) > 0: // in one call, so that they can share an array
+			names, err := run.Submit(ctx, ready, executor.SubmitOptions{})
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				submitted[name] = true
+			}
+		case running:
+			status, err, _ := next()
+			if err != nil {
+				return err
+			}
+			latest[status.Name] = status
+			fmt.Fprintln(os.Stderr, status.Name, status.State)
+		case len(blocked) > 0:
+			return fmt.Errorf("%q need a step that is missing, or each other", blocked)
+		default:
+			return nil
 		}
 	}
-	if len(waiting) > 0 {
-		return fmt.Errorf("%s needs a step that is missing, or that needs it", waiting[0].Name)
-	}
-	return nil
 }

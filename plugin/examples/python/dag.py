@@ -115,34 +115,35 @@ def submit(run: Executor, steps: list[dict[str, Any]]) -> None:
 
 def execute(run: Executor, waiting: list[dict[str, Any]]) -> None:
     """Submits each step once those that it needs have succeeded."""
+    statuses = (s for batch in run.call("Watch", "unary_stream", {}) for s in batch.statuses)
+    verdicts: dict[str, Any] = {}
     running: set[str] = set()
     succeeded: set[str] = set()
-    statuses = (s for batch in run.call("Watch", "unary_stream", {}) for s in batch.statuses)
-    while True:
-        ready = [step for step in waiting if succeeded.issuperset(step.get("needs", []))]
-        if ready:
+    while waiting or running:
+        if ready := [step for step in waiting if succeeded.issuperset(step.get("needs", []))]:
             submit(run, ready)
             waiting = [step for step in waiting if step not in ready]
             running.update(step["name"] for step in ready)
         if not running:
-            break
-        status = next(statuses)
-        name = os.fsdecode(status.name)
-        if name not in running or status.state not in ("succeeded", "failed", "cancelled"):
-            continue
-        print(name, status.state, file=sys.stderr)
-        if status.state != "succeeded":
-            raise HostError(f"{name}: {os.fsdecode(status.detail)}; see {os.fsdecode(status.dir)}")
-        running.remove(name)
-        succeeded.add(name)
-    if waiting:
-        raise HostError(f"{waiting[0]['name']} needs a step that is missing, or that needs it")
+            raise HostError(f"{waiting[0]['name']} needs a step that is missing, or that needs it")
+        while running.isdisjoint(verdicts):
+            status = next(statuses)
+            print(os.fsdecode(status.name), status.state, file=sys.stderr)
+            if status.state in ("succeeded", "failed", "cancelled"):
+                verdicts[os.fsdecode(status.name)] = status
+        for name in running.intersection(verdicts):
+            status = verdicts[name]
+            if status.state != "succeeded":
+                why = os.fsdecode(status.detail + b"; see " + status.dir)
+                raise HostError(f"{name} {status.state}: {why}")
+            running.remove(name)
+            succeeded.add(name)
 
 
 def host(args: argparse.Namespace) -> None:
     steps = json.loads(Path(args.workflow).read_bytes())
-    if not steps:
-        raise HostError("the workflow has no steps")
+    if not steps or not all(step.get("name") and "script" in step for step in steps):
+        raise HostError("the workflow needs steps, each with a name and a script")
     config = {
         "dir": os.fsencode(os.path.abspath(args.workdir)),
         "scheduler": os.fsencode(args.scheduler),
