@@ -1,5 +1,6 @@
 // Package grid is the interface between the executor and a batch scheduler.
-// It knows jobs, and nothing of tasks or markers. Each subpackage is one back end.
+// It knows jobs, and nothing of tasks or markers. Each subpackage is one back end:
+// slurm, lsf, sge (Grid Engine), pbs and local.
 package grid
 
 import (
@@ -26,7 +27,8 @@ type Scheduler interface {
 	// List returns the caller's jobs whose token starts with prefix, one for each array
 	// element, with ended ones for as long as the scheduler shows them. The listing is
 	// complete or it is an error. It covers every cluster that expected names, and its
-	// cost does not grow with expected. A job whose submit was uncertain is expected with no ID.
+	// cost does not grow with expected. A job whose submit was uncertain is expected with no ID;
+	// if it cannot be sought from here, it is listed so, in the phase Unknown.
 	List(ctx context.Context, prefix string, expected []JobID) ([]Job, error)
 
 	// History returns what accounting knows of the latest run of these jobs. A job with no
@@ -43,6 +45,14 @@ type Scheduler interface {
 type Notifier interface {
 	// Ended receives after one or more jobs have ended.
 	Ended() <-chan struct{}
+}
+
+// Router is a Scheduler that cannot find every job from its token alone. A caller records the
+// route before it submits, so that its successor knows where to look if no receipt was kept.
+type Router interface {
+	// Route is the Cluster under which to expect, with no ID, the jobs of a request for these
+	// resources. Only the back end can read it. It makes no call, and its answer never changes.
+	Route(Resources) string
 }
 
 // ErrNoHistory says that the scheduler keeps no accounting records.

@@ -76,6 +76,9 @@ func keyInArgv(argv []string) (jobKey, bool) {
 	return jobKey{argv[3], index}, err == nil
 }
 
+// Route names this machine and its boot, as the ID of each job does.
+func (s *scheduler) Route(grid.Resources) string { return s.host + ":" + s.boot }
+
 // adopt takes on those of these jobs that an earlier process started and that still run here.
 // It returns the ones that cannot be looked at from this machine.
 func (s *scheduler) adopt(ctx context.Context, ids []grid.JobID) ([]grid.Job, error) {
@@ -100,8 +103,12 @@ func (s *scheduler) seek(ids []grid.JobID) (unreachable []grid.Job, err error) {
 	tokens := map[string]bool{}
 	for _, id := range ids {
 		process, ok := parseIdentity(id.ID)
+		if id.ID == "" {
+			at := strings.LastIndexByte(id.Cluster, ':')
+			process.host, process.boot, ok = id.Cluster[:max(at, 0)], id.Cluster[at+1:], true
+		}
 		switch {
-		case id.ID == "":
+		case id.ID == "" && (id.Cluster == "" || process.boot == s.boot):
 			tokens[id.Token] = true
 		case !ok:
 			unreachable = append(unreachable, grid.Job{JobID: id, State: "unknown", Reason: "its ID is not that of a local job"})

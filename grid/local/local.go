@@ -37,7 +37,7 @@ type scheduler struct {
 	over []*job // the ended ones among jobs, oldest first
 }
 
-// New returns the back end for this machine. It also implements grid.Notifier.
+// New returns the back end for this machine. It also implements grid.Notifier and grid.Router.
 func New(_ context.Context, o grid.Options) (grid.Scheduler, error) {
 	o, err := backend.WithDefaults(o)
 	if err != nil {

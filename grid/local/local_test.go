@@ -103,6 +103,28 @@ func TestAnIDIsBelievedOnlyOnItsHostBootAndStartTime(t *testing.T) {
 	assert.Len(t, first.Alive([]grid.JobID{id}), 1)
 }
 
+func TestAJobWithNoIDIsSoughtOnlyOnTheMachineThatItWasRoutedTo(t *testing.T) {
+	first, f := open(t)
+	id := f.Submit(f.Request(1, "echo begun\n"+conformance.Linger))[0]
+	f.Await("its start", func() bool { return f.Read("log") != "" })
+	expected := []grid.JobID{{Cluster: first.Route(grid.Resources{}), Token: id.Token}}
+	seenFrom := func(host, boot string) []grid.Job {
+		s, _ := open(t)
+		s.host, s.boot = host, boot
+		jobs, err := s.List(t.Context(), f.Prefix, expected)
+		require.NoError(t, err)
+		return jobs
+	}
+	here, elsewhere := seenFrom(first.host, first.boot), seenFrom("login9", "its")
+	require.Len(t, here, 1)
+	assert.Equal(t, id, here[0].JobID)
+	require.Len(t, elsewhere, 1)
+	assert.Equal(t, expected[0], elsewhere[0].JobID)
+	assert.Equal(t, grid.Unknown, elsewhere[0].Phase)
+	assert.Contains(t, elsewhere[0].Reason, first.host)
+	assert.Empty(t, seenFrom(first.host, "next"), "a reboot ended it")
+}
+
 func TestCancelSendsTermAndThenKillsTheGroup(t *testing.T) {
 	s, f := open(t)
 	s.killAfter = time.Hour

@@ -63,7 +63,7 @@ func (s *scheduler) startAll(ctx context.Context, r grid.Request) grid.Receipt {
 		if err := ctx.Err(); err != nil {
 			return failed(i > 0, err)
 		}
-		argv := []string{"bash", path, argvMark, r.Token, strconv.Itoa(i), s.host + ":" + s.boot, r.Log}
+		argv := []string{"bash", path, argvMark, r.Token, strconv.Itoa(i), s.Route(r.Resources), r.Log}
 		child, err := os.StartProcess(s.bash, argv, attr)
 		if err != nil {
 			return failed(i > 0, err)

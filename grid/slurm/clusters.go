@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"regexp"
@@ -62,6 +63,14 @@ func (s *scheduler) setSite(cluster string, found site) {
 	s.sites[cluster] = found
 }
 
+// Route is the value of --clusters that a submit gets: nothing, a name, several, or "all".
+func (s *scheduler) Route(r grid.Resources) string {
+	given, _ := parseSubmitArgs(r.SubmitArgs) // arguments that do not parse are never sent
+	return cmp.Or(given["clusters"], s.envClusters)
+}
+
+func isOneCluster(route string) bool { return route != "all" && !strings.Contains(route, ",") }
+
 func (s *scheduler) noteClusters(clusters string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -90,7 +99,7 @@ func (s *scheduler) byCluster(ctx context.Context, ids []grid.JobID) map[string]
 	groups := map[string][]grid.JobID{}
 	candidates := s.candidates()
 	for _, id := range ids {
-		names := []string{id.Cluster}
+		names := strings.Split(id.Cluster, ",")
 		if id.Cluster == "" && id.ID == "" {
 			names = candidates
 		}

@@ -200,7 +200,7 @@ func latest(elements []element, ids []grid.JobID) []grid.Job {
 	}
 	clusters := map[string]string{}
 	for _, id := range ids {
-		if id.Cluster != "" || id.ID != "" {
+		if id.ID != "" || id.Cluster != "" && isOneCluster(id.Cluster) {
 			clusters[id.Token] = id.Cluster
 		}
 	}

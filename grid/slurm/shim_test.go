@@ -178,6 +178,9 @@ func TestJobsAreFollowedOnTheirCluster(t *testing.T) {
 	}
 	follow(open(t), id)
 	follow(s, grid.JobID{Token: "t-1"})
+	for _, arg := range []string{"-Mother", "--clusters=home,other"} {
+		follow(open(t), grid.JobID{Cluster: s.(grid.Router).Route(grid.Resources{SubmitArgs: []string{arg}}), Token: "t-1"})
+	}
 	t.Setenv("SLURM_CLUSTERS", "other")
 	follow(open(t), grid.JobID{Token: "t-1"})
 	require.NoError(t, s.Cancel(t.Context(), []grid.JobID{id}))

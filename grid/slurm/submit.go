@@ -16,9 +16,11 @@ import (
 
 // sbatch reads directives only up to the first command, so none can follow these lines. With -p,
 // bash ignores the settings and functions in an environment that a site or a user chose.
+// The srun of 22.05 does not take a job's --cpus-per-task unless its own variable says so.
 const (
-	singlePrologue = "#!/bin/bash -p\ngrid_index=0 grid_job=$SLURM_JOB_ID\n"
-	arrayPrologue  = "#!/bin/bash -p\ngrid_index=$SLURM_ARRAY_TASK_ID grid_job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID\n"
+	prologue       = "#!/bin/bash -p\n[[ -z $SLURM_CPUS_PER_TASK ]] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK\n"
+	singlePrologue = prologue + "grid_index=0 grid_job=$SLURM_JOB_ID\n"
+	arrayPrologue  = prologue + "grid_index=$SLURM_ARRAY_TASK_ID grid_job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID\n"
 )
 
 func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
@@ -26,7 +28,7 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 		return refusal
 	}
 	given, _ := parseSubmitArgs(r.Resources.SubmitArgs) // screened above
-	clusters := cmp.Or(given["clusters"], s.envClusters)
+	clusters := s.Route(r.Resources)
 	call := command.Call{
 		Argv:  append([]string{"sbatch"}, sbatchArgs(r, given, s.memoryMode)...),
 		Env:   s.submitEnv,
@@ -62,7 +64,7 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 		s.mu.Unlock()
 	case reply.Outcome == grid.Uncertain:
 		s.noteClusters(clusters)
-		if clusters != "all" && !strings.Contains(clusters, ",") {
+		if isOneCluster(clusters) {
 			reply.Cluster = cmp.Or(reply.Cluster, clusters)
 		}
 	}

@@ -19,7 +19,7 @@ var devices = []string{"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVI
 
 var slurm = scheduler{
 	inside: []string{"SLURM_JOB_ID"},
-	perJob: []string{"SLURM_*", "SLURMD_*", "SRUN_DEBUG", "ENVIRONMENT", "HOSTNAME", "PMI_*", "PMIX_*"},
+	perJob: []string{"SLURM_*", "SLURMD_*", "SRUN_DEBUG", "SRUN_CPUS_PER_TASK", "ENVIRONMENT", "HOSTNAME", "PMI_*", "PMIX_*"},
 	settings: []string{
 		"SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT", "SLURM_SACK_*", "SLURM_TIME_FORMAT",
 		"SLURM_ACCOUNT", "SLURM_PARTITION", "SLURM_QOS", "SLURM_RESERVATION", "SLURM_HINT", "SLURM_MPI_TYPE",

@@ -62,6 +62,8 @@ func (s *stage) command(words []string) {
 		d, err := time.ParseDuration(args[0])
 		require.NoError(s.t, err)
 		s.wait(d)
+	case "host": // NAME of the next owner's machine, on a scheduler whose jobs cannot be sought from another
+		s.cfg.Route = func(grid.Resources) string { return args[0] }
 	case "restart":
 		s.restart()
 	case "status":

@@ -20,6 +20,8 @@ type Config struct {
 	Epoch       uint64
 	Traits      grid.Traits
 	MemoryMode  grid.MemoryMode
+	// Route is that of a grid.Router, or nil. It is a pure function.
+	Route func(grid.Resources) string
 
 	QueueSize     int
 	Poll          time.Duration

@@ -139,6 +139,9 @@ func (c *Core) send(l *line, tasks []*ledger.Task) {
 	q.tokens++
 	s := &submission{token: fmt.Sprintf("%s%d-%d", c.cfg.TokenPrefix, c.cfg.Epoch, q.tokens), line: l}
 	intent := &ledger.Intent{Token: s.token, At: c.unixMilli()}
+	if c.cfg.Route != nil {
+		intent.Cluster = c.cfg.Route(l.shape.Resources())
+	}
 	action := SubmitJobs{Token: s.token, Shape: l.shape}
 	for _, t := range tasks {
 		id := rundir.AttemptID{Task: t.ID, Number: len(t.Attempts) + 1}

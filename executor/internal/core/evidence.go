@@ -32,7 +32,7 @@ func (c *Core) advance(a *attempt) {
 		c.fence(a)
 	case a.job.over():
 		c.weighSilence(a)
-	case a.job.relapsed && a.fenceable():
+	case (a.job.relapsed || a.job.outOfReach) && a.fenceable():
 		c.fence(a)
 	default:
 		c.awaitJob(a)
@@ -51,7 +51,7 @@ func (c *Core) awaitJob(a *attempt) {
 		c.hurry(a, c.hurriedPoll())
 	}
 	switch {
-	case a.job.submitted != never && a.Job().ID == "":
+	case a.job.submitted != never && a.Job().ID == "" && !a.job.outOfReach:
 		c.hurry(a, c.hurriedPoll())
 		c.note(a, "its submit was uncertain; looking for its job by its token")
 	case a.failures == 0:

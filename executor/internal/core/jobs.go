@@ -29,6 +29,8 @@ type job struct {
 	requeued bool
 	// relapsed says that it is pending after having been shown running.
 	relapsed bool
+	// outOfReach says that it may not exist, and cannot be sought from this machine.
+	outOfReach bool
 	// disputed says that history calls it alive, or cannot be asked.
 	disputed     bool
 	wantsHistory bool
@@ -190,7 +192,7 @@ func (c *Core) observe(a *attempt, row *grid.Job, began Moment) {
 			a.resetWait()
 		}
 		j.absences, j.overAt, j.record, j.disputed = 0, 0, nil, false
-		j.relapsed = row.Phase == grid.Pending && a.Ran
+		j.relapsed, j.outOfReach = row.Phase == grid.Pending && a.Ran, row.ID == ""
 	}
 }
 

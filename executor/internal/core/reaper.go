@@ -79,7 +79,7 @@ func (c *Core) findStrays(jobs []grid.Job) {
 	strays := map[jobKey]time.Duration{}
 	for i := range jobs {
 		row := &jobs[i]
-		if row.Phase == grid.Ended && !row.Leftover {
+		if row.Phase == grid.Ended && !row.Leftover || row.ID == "" { // with no ID it is out of reach
 			continue
 		}
 		spent, fenced := c.spent(row)

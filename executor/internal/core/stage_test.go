@@ -159,7 +159,7 @@ func (s *stage) answer(action core.Action) core.Input {
 	case core.SubmitJobs:
 		return core.Submitted{Receipt: s.submit(a)}
 	case core.ListJobs:
-		return core.Listed{Began: a.Began, Jobs: s.rows(func(j *stagedJob) *grid.Job { return j.listed }), Err: s.fault("scheduler")}
+		return core.Listed{Began: a.Began, Jobs: s.list(a.Expected), Err: s.fault("scheduler")}
 	case core.AskHistory:
 		if !s.accounting {
 			return core.HistoryRead{Err: grid.ErrNoHistory}
@@ -188,6 +188,19 @@ func (s *stage) answer(action core.Action) core.Input {
 		return core.OutputsChecked{Attempt: a.Attempt, Err: s.fault("outputs")}
 	}
 	return nil
+}
+
+func (s *stage) list(expected []grid.JobID) []grid.Job {
+	if s.cfg.Route == nil {
+		return s.rows(func(j *stagedJob) *grid.Job { return j.listed })
+	}
+	var rows []grid.Job
+	for _, id := range expected {
+		if id.Cluster != "" && id.Cluster != s.cfg.Route(grid.Resources{}) {
+			rows = append(rows, grid.Job{JobID: id, State: "unknown", Reason: "it was started on " + id.Cluster})
+		}
+	}
+	return rows
 }
 
 func (s *stage) rows(pick func(*stagedJob) *grid.Job) []grid.Job {

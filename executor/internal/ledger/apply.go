@@ -135,7 +135,7 @@ func (l *Ledger) cancel(t *Task) {
 func (l *Ledger) intend(r *Intent) {
 	s := l.submits[r.Token]
 	if s == nil {
-		s = &Submit{Token: r.Token, At: r.At, Jobs: r.Jobs, IDs: make([]string, len(r.Jobs))}
+		s = &Submit{Token: r.Token, Cluster: r.Cluster, At: r.At, Jobs: r.Jobs, IDs: make([]string, len(r.Jobs))}
 		l.submits[r.Token] = s
 	}
 	for index, ids := range s.Jobs {
@@ -151,6 +151,9 @@ func (l *Ledger) begin(t *Task, id rundir.AttemptID, s *Submit, index int) {
 	for len(t.Attempts) < id.Number {
 		if previous := t.Live(); previous != nil {
 			previous.Verdict = &Verdict{Attempt: previous.ID, State: Failed, Cause: Lost, Detail: "its verdict was lost with part of the journal"}
+			if previous.ID.Number >= t.First {
+				t.Failures++ // it was retried, and damage must not give that retry back
+			}
 		}
 		t.Attempts = append(t.Attempts, &Attempt{
 			ID:   rundir.AttemptID{Task: t.ID, Number: len(t.Attempts) + 1},

@@ -104,6 +104,8 @@ type Cancel struct {
 // Intent comes before a submit.
 type Intent struct {
 	Token string `json:"token"`
+	// Cluster is where the jobs are sought until a receipt or a listing says where they are.
+	Cluster string `json:"cluster,omitempty"`
 	// Jobs holds the attempts of each array index.
 	Jobs [][]rundir.AttemptID `json:"jobs"`
 	At   int64                `json:"at,omitempty"`
