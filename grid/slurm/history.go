@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,8 @@ var sacctArgs = []string{
 	"--noheader", "--parsable2", "--allocations", "--duplicates",
 	"--format=jobid,state,exitcode,submit,nodelist,cluster,jobname",
 }
+
+var recordLine = regexp.MustCompile(`(?m)^\d([^|\n]*\|){6}`)
 
 var noAccounting = anyOf(`(?i:accounting storage is disabled|not running a supported accounting)`)
 
@@ -93,7 +96,9 @@ func (s *scheduler) sacct(ctx context.Context, cluster string, args ...string) (
 	case errors.Is(err, exec.ErrNotFound) || noAccounting.MatchString(result.Stderr):
 		return "", grid.ErrNoHistory
 	case err == nil && result.Stdout != "" && !strings.HasSuffix(result.Stdout, "\n"):
-		return "", fmt.Errorf("sacct: %w", errCutOff)
+		return "", fmt.Errorf("sacct: %w", backend.CutOff(result.Stdout))
+	case err == nil && strings.TrimSpace(result.Stdout) != "" && !recordLine.MatchString(result.Stdout):
+		return "", fmt.Errorf("sacct: cannot understand its output %.200q", result.Stdout)
 	}
 	return result.Stdout, err
 }

@@ -39,7 +39,14 @@ func held(r grid.Request) grid.Request {
 func conform(t *testing.T, history bool) {
 	t.Run("conformance", func(t *testing.T) {
 		conformance.Run(t, conformance.Backend{
-			Open: open, HasHistory: history, Impossible: grid.Resources{Queue: "nope"}, Refusal: "Invalid partition name",
+			Open: open, New: New, HasHistory: history, Impossible: grid.Resources{Queue: "nope"}, Refusal: "Invalid partition name",
+			Commands: conformance.Commands{
+				Submit: "sbatch", List: "squeue", History: "sacct", Cancel: "scancel", Others: []string{"scontrol", "sinfo"},
+				Down:      "error: Unable to contact slurm controller (connect failure)",
+				LostReply: "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation",
+				Full:      "sbatch: error: Batch job submission failed: Resource temporarily unavailable",
+				Running:   "|RUNNING|", Strange: "|LEVITATING|", Hold: []string{"--hold"},
+			},
 		})
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -106,14 +105,12 @@ func (s *scheduler) squeue(ctx context.Context, cluster string) ([]row, error) {
 	}
 }
 
-var errCutOff = errors.New("its output is empty or cut off")
-
 func parseListing(text, mark, cluster string) ([]row, error) {
 	pieces := strings.Split(text, mark)
 	last := len(pieces) - 1
 	if last == 0 || last%2 != 0 || !strings.HasPrefix(pieces[last], "\n") || strings.Contains(pieces[last], "|") ||
 		!strings.HasSuffix(text, "\n") {
-		return nil, errCutOff
+		return nil, backend.CutOff(text)
 	}
 	var rows []row
 	for i := 0; i < last; i += 2 {

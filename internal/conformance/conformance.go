@@ -23,15 +23,23 @@ import (
 type Backend struct {
 	// Open returns a new instance each time, as a new owner would have.
 	Open func(*testing.T) grid.Scheduler
+	// New is the back end's own, for the cases that need options. It is required with Commands.
+	New func(context.Context, grid.Options) (grid.Scheduler, error)
 	// HasHistory says that accounting is on.
 	HasHistory bool
 	// Impossible are resources that are refused for good, in words that include Refusal.
 	Impossible grid.Resources
 	Refusal    string
+	// Commands is unset for a back end that runs none. With it, the suite changes PATH, so the
+	// test that calls Run must not be parallel.
+	Commands Commands
 }
 
 // Run runs the suite.
 func Run(t *testing.T, b Backend) {
+	if b.Commands.Submit != "" {
+		t.Run("faults", func(t *testing.T) { runFaults(t, b) })
+	}
 	for name, test := range map[string]func(*Fixture, Backend){
 		"each job knows its index and ID, and can read its script": jobsKnowThemselves,
 		"a listing and the history say how jobs ended":             endsAreReported,

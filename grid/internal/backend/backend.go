@@ -116,6 +116,12 @@ func Split(words []string) [][]string {
 	return runs
 }
 
+// CutOff is the error for output that does not end as it must. It quotes the end.
+func CutOff(output string) error {
+	const most = 200
+	return fmt.Errorf("its output is empty, cut off or garbled, and ends %q", output[max(len(output)-most, 0):])
+}
+
 // UnknownStates warns once of each state that a back end does not know.
 type UnknownStates struct {
 	Logger hclog.Logger
