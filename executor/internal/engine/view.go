@@ -59,6 +59,10 @@ func Attach(ctx context.Context, dir rundir.Dir) (*View, error) {
 
 func (v *View) rewind() {
 	v.ledger, v.reader = ledger.New(), journal.NewReader(newTimedDir(v.Files, v.Dir.Journal()))
+	// Only the baton's count shows that a journal has lost its end. It can be read without one.
+	if seen, err := baton.Look(newTimedDir(v.Files, v.Dir.Owner())); err == nil {
+		v.reader.Expect(seen.Committed)
+	}
 }
 
 func (v *View) catchUp() error {
