@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
@@ -40,6 +41,10 @@ type Engine struct {
 	drained   chan struct{}
 	committer *committer
 	tidier    *tidier
+
+	// mendedOver holds the attempts whose verdicts, after which notices are removed, may have been lost to damage.
+	mendedOver   map[rundir.AttemptID]bool
+	inboxDeleted atomic.Bool
 
 	lastCall atomic.Uint64
 	replies  sync.Map // call → chan core.Reply

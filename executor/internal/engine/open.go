@@ -129,6 +129,9 @@ func load(ctx context.Context, v *View, held *baton.Baton, o Options) (*Engine, 
 	}
 	cfg.TokenPrefix, cfg.Epoch, cfg.Traits = "gx"+v.ID+"-", held.Epoch(), scheduler.Traits()
 	e := newEngine(v, scheduler, cfg.TokenPrefix, o.Logger)
+	if mended != nil {
+		e.mendedOver = liveAttempts(state)
+	}
 	e.committer = newCommitter(e, writer, held)
 	e.committer.add(mended, nil)
 	e.start(core.New(cfg, state, time.Now()))

@@ -51,7 +51,13 @@ func (e *Engine) work(action core.Action) core.Input {
 }
 
 // listInbox never makes a deleted inbox again: jobs go on without it, and their markers are found by other means.
-func (e *Engine) listInbox() ([]string, error) { return e.inbox.List(e.ctx, e.Dir.Inbox(), 0) }
+func (e *Engine) listInbox() ([]string, error) {
+	names, err := e.inbox.List(e.ctx, e.Dir.Inbox(), 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		e.inboxDeleted.Store(true)
+	}
+	return names, err
+}
 
 func (e *Engine) readMarker(a core.ReadMarker) core.MarkerRead {
 	files, effort := e.needed, fsync.Cheap
@@ -80,6 +86,15 @@ func (e *Engine) readMarker(a core.ReadMarker) core.MarkerRead {
 // fence makes a directory where the wrapper would create its claim. Of the two, only one can succeed.
 func (e *Engine) fence(id rundir.AttemptID) (core.FenceResult, error) {
 	shard, dir, claim := e.Dir.Shard(id.Shard()), e.Dir.Attempt(id), e.Dir.File(id, rundir.ClaimFile)
+	// With its notice gone, an attempt that has no directory may as well have run and been deleted.
+	if e.inboxDeleted.Load() || e.mendedOver[id] {
+		switch _, err := e.needed.Stat(e.ctx, dir, fsync.Listing); {
+		case errors.Is(err, fs.ErrNotExist):
+			return core.NoShard, nil
+		case err != nil:
+			return core.FenceUnanswered, err
+		}
+	}
 	switch err := e.mkdir(shard, dir); {
 	case errors.Is(err, fs.ErrNotExist):
 		if _, statErr := e.needed.Stat(e.ctx, shard, fsync.Listing); errors.Is(statErr, fs.ErrNotExist) {
