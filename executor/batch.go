@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/gridexec/gridexec/executor/internal/core"
 	"github.com/gridexec/gridexec/executor/internal/ledger"
@@ -35,7 +36,8 @@ func newBatch(tasks []Task, o SubmitOptions, scheduler grid.Scheduler) (*batch, 
 	if err := b.setEnv(o.Env); err != nil {
 		return nil, errorf(ErrInvalid, "the submitter's environment: %w", err)
 	}
-	cwd, cwdErr := os.Getwd()
+	// Not os.Getwd, which keeps symbolic links: a resume that came by another way would repeat every task.
+	cwd, cwdErr := syscall.Getwd()
 	settings := map[ledger.Settings]*ledger.Settings{}
 	ranks := map[string]int{}
 	places := make(map[ledger.Text]int, len(tasks))

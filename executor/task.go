@@ -14,7 +14,8 @@ type Task struct {
 	Script string
 	// Argv is a program and its arguments, run without a shell.
 	Argv []string
-	// Dir must exist. It defaults to the current directory, which a relative one starts from.
+	// Dir must exist. It defaults to the current directory, with its symbolic links resolved,
+	// which a relative one starts from.
 	Dir string
 	// Env holds NAME=VALUE pairs, added to the submitter's environment.
 	Env []string

@@ -67,6 +67,9 @@ func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
 			assert.Equal(t, code, f.run(Attempt{Argv: []string{program}, Env: []string{extra}}))
 			assert.Equal(t, code, f.marker().Code)
 			assert.Contains(t, f.stderr(), program)
+			if code == 127 {
+				assert.NotContains(t, f.stderr(), "line ")
+			}
 		}
 	}
 }

@@ -379,6 +379,11 @@ gx_become_command() {
 		export -- "${@:$2+3}"
 		eval "$1"
 	} 2>/dev/null
+	# The complaint of exec would name a line of this script.
+	if [[ $3 == */* && ! -e $3 ]] || ! builtin hash -- "$3" 2>/dev/null; then
+		builtin printf '%s: command not found\n' "$3" >&2
+		builtin exit 127
+	fi
 	builtin exec -- "${@:3:$2}"
 }
 

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
@@ -84,19 +83,10 @@ func (a *app) action(do func(cmd *cobra.Command, args []string) (int, error)) fu
 		case needed:
 			a.status, err = front.Run(endingSignals(), cmd.Name() == "batch" && isStdin(args[0]))
 		default:
-			usePhysicalDirectory()
 			a.config.Logger = hclog.New(&hclog.LoggerOptions{Name: "run-task", Output: a.stderr, Level: cmp.Or(a.logLevel, hclog.Warn)})
 			a.status, err = do(cmd, args)
 		}
 		return err
-	}
-}
-
-// usePhysicalDirectory drops symbolic links from the current directory's path. That path is part of
-// each task's definition, so a resume that came by another way would otherwise repeat every task.
-func usePhysicalDirectory() {
-	if cwd, err := syscall.Getwd(); err == nil {
-		os.Setenv("PWD", cwd)
 	}
 }
 
