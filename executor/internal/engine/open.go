@@ -128,6 +128,9 @@ func load(ctx context.Context, v *View, held *baton.Baton, o Options) (*Engine, 
 		return nil, errors.Join(err, writer.Close())
 	}
 	cfg.TokenPrefix, cfg.Epoch, cfg.Traits = "gx"+v.ID+"-", held.Epoch(), scheduler.Traits()
+	if router, ok := scheduler.(grid.Router); ok {
+		cfg.Route = router.Route
+	}
 	e := newEngine(v, scheduler, cfg.TokenPrefix, o.Logger)
 	if mended != nil {
 		e.mendedOver = liveAttempts(state)

@@ -1,0 +1,98 @@
+package schedulers_test
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/internal/e2e"
+)
+
+var taskCount = flag.Int("tasks", 500, "the size of the task file that every back end runs")
+
+// verdict is what must become of a task on every back end.
+type verdict struct {
+	State, Cause string
+	Code         int // where the cause is "exit"
+	Starts       int
+}
+
+// taskFile names no path but relative ones, so it is the same file for all back ends.
+func taskFile() (lines []e2e.Line, want map[string]verdict) {
+	want = map[string]verdict{}
+	for i := range *taskCount {
+		name := fmt.Sprint("t", i)
+		line, text, v := e2e.Line{"name": name}, "true", verdict{State: "failed", Starts: 1}
+		switch code := []int{3, 99, 100}[i%3]; {
+		case i == 0: // first, since Slurm and LSF count in minutes
+			line["time"], text, v.Cause = "5s", "sleep 3600", "time-limit"
+		case i%50 == 1:
+			line["outputs"], v.Cause = []string{name + ".out"}, "missing-output"
+		case i%50 == 2:
+			line["outputs"], text, v.State = []string{name + ".out"}, "echo made >"+name+".out", "succeeded"
+		case i%50 < 6:
+			text, v.Cause, v.Code = fmt.Sprint("exit ", code), "exit", code
+		default:
+			v.State = "succeeded"
+		}
+		// These are held, so that the first owner dies with tasks done, running and waiting.
+		if *taskCount/3 <= i && i < *taskCount*2/3 {
+			text = `eval "$GATE"; ` + text
+		}
+		line["command"] = e2e.Starts("starts").Count(name) + "; " + text
+		lines, want[name] = append(lines, line), v
+	}
+	return lines, want
+}
+
+func TestOneFileGivesTheSameVerdictsEverywhereThroughAKill(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out a batch on every back end")
+	}
+	t.Parallel()
+	for name, start := range clusters {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wait, open := gate(t)
+			u := newUser(t, append(start(t), "GATE="+wait)...)
+			starts := e2e.Starts(filepath.Join(u.Dir, "starts"))
+			lines, want := taskFile()
+			// The queue is smaller than the held part, so the last third waits for the second owner.
+			args := batch(t, u, lines, "--scheduler="+name, fmt.Sprint("--queue-size=", len(lines)/4))
+
+			owner := u.Start(t, args...)
+			e2e.Await(t, "verdicts, and a held task's start", func() bool {
+				return len(owner.Tasks()) > 0 && starts.Read(t)[fmt.Sprint("t", len(lines)/3)] > 0
+			})
+			kill(owner)
+			before := len(starts.Read(t))
+			require.Less(t, before, len(lines))
+			open()
+			e2e.Await(t, "a task to end with no owner", func() bool { return ended(t, u, len(lines)/3) })
+			u.Run(t, 1, args...)
+
+			tasks, started := u.Status(t, "run"), starts.Read(t)
+			require.Len(t, tasks, len(want))
+			for name, task := range tasks {
+				got := verdict{State: task.State, Cause: task.Cause, Starts: started[name]}
+				if task.Cause == "exit" {
+					got.Code = *cmp.Or(task.ExitCode, new(-1))
+				}
+				assert.Equal(t, want[name], got, "%+v", task)
+			}
+			t.Logf("%d of %d tasks had started when the owner was killed", before, len(lines))
+		})
+	}
+}
+
+// ended says that the task with this index in the file has a marker.
+func ended(t *testing.T, u e2e.User, index int) bool {
+	markers, err := filepath.Glob(filepath.Join(u.Dir, "run", "tasks", "*", fmt.Sprint(index+1, ".*"), ".exitcode"))
+	require.NoError(t, err)
+	return len(markers) > 0
+}
