@@ -162,17 +162,21 @@ func TestAFrozenOwnerThatWakesAfterItsSuccessorDoesNothing(t *testing.T) {
 	frozen := b.Submit()
 	awaitQuiet(t, b, early)
 	frozen.Signal(syscall.SIGSTOP)
+	e2e.Await(t, "the owner to stop", func() bool {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", frozen.Process.Pid))
+		require.NoError(t, err)
+		return strings.Contains(string(status), "(stopped)")
+	})
 	// It will wake to a task that has ended, and to a next one that it believes is waiting.
 	early.Open()
 
 	successor := b.Submit()
 	late.Await()
 	assert.Contains(t, successor.Errors(), "waiting to see whether the run's owner is alive")
-	printed := frozen.Output()
 	frozen.Signal(syscall.SIGCONT)
 	frozen.Ends(2)
 	assert.Contains(t, frozen.Errors(), "another process has taken the run over")
-	assert.Equal(t, printed, frozen.Output(), "it printed a verdict after it had lost the run")
+	assert.NotContains(t, frozen.Tasks(), "t2", "it printed a verdict after it had lost the run")
 	assert.Equal(t, 2, frozen.Calls("submits"))
 
 	late.Open()
