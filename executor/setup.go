@@ -15,6 +15,7 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/local"
+	"github.com/gridexec/gridexec/grid/lsf"
 	"github.com/gridexec/gridexec/grid/pbs"
 	"github.com/gridexec/gridexec/grid/slurm"
 	"github.com/gridexec/gridexec/internal/defaults"
@@ -30,6 +31,7 @@ type backEnd struct {
 // backEnds is in the order in which "auto" tries them.
 var backEnds = []backEnd{
 	{"slurm", slurm.New},
+	{"lsf", lsf.New},
 	{"pbs", pbs.New},
 	{"local", local.New},
 }
