@@ -22,18 +22,14 @@ func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 }
 
 func (s *scheduler) cancelOn(ctx context.Context, cluster string, ids []grid.JobID) error {
-	tokens := map[string]bool{}
-	for _, id := range ids {
-		tokens[id.Token] = true
-	}
-	listing, err := s.listCluster(ctx, cluster, ids, func(token string) bool { return tokens[token] })
+	listing, err := s.listCluster(ctx, cluster, ids, backend.TokensOf(ids))
 	if err != nil {
 		return err
 	}
-	asked := among(ids)
+	asked := backend.Among(ids)
 	doomed := map[string][]grid.Job{}
 	for _, j := range listing {
-		if asked(j) && j.Phase != grid.Ended {
+		if asked(j.JobID) && j.Phase != grid.Ended {
 			target := cluster
 			if cluster == "all" { // where one ID can name several jobs
 				target = j.Cluster

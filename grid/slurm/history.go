@@ -24,7 +24,7 @@ var sacctArgs = []string{
 
 var recordLine = regexp.MustCompile(`(?m)^\d([^|\n]*\|){6}`)
 
-var noAccounting = anyOf(`(?i:accounting storage is disabled|not running a supported accounting)`)
+var noAccounting = backend.AnyOf(`(?i:accounting storage is disabled|not running a supported accounting)`)
 
 func (s *scheduler) History(ctx context.Context, ids []grid.JobID) ([]grid.Job, error) {
 	var history []grid.Job
@@ -106,14 +106,11 @@ func (s *scheduler) sacct(ctx context.Context, cluster string, args ...string) (
 // parseHistory passes over every line that does not end in one of the tokens: other jobs, the
 // pieces of their names, and a new job's first record, which is named "allocation".
 func parseHistory(text, cluster string, ids []grid.JobID) ([]grid.Job, error) {
-	tokens := map[string]bool{}
-	for _, id := range ids {
-		tokens[id.Token] = true
-	}
+	ours := backend.TokensOf(ids)
 	var rows []row
 	for line := range strings.Lines(text) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), "|", 7)
-		if len(fields) != 7 || !tokens[fields[6]] || strings.Contains(fields[0], "...") {
+		if len(fields) != 7 || !ours(fields[6]) || strings.Contains(fields[0], "...") {
 			continue
 		}
 		var r row
@@ -134,6 +131,6 @@ func parseHistory(text, cluster string, ids []grid.JobID) ([]grid.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	asked := among(ids)
-	return slices.DeleteFunc(latest(elements, ids), func(j grid.Job) bool { return !asked(j) }), nil
+	asked := backend.Among(ids)
+	return slices.DeleteFunc(latest(elements, ids), func(j grid.Job) bool { return !asked(j.JobID) }), nil
 }

@@ -76,7 +76,7 @@ func squeueArgs(old bool, mark string) []string {
 		"--Format=JobArrayID:|,State:|,exit_code:|,RestartCnt:|,NodeList:|,Reason:" + mark + ",Name:" + mark}
 }
 
-var unknownFlag = anyOf(`unrecognized option`, `invalid option`, `Invalid job (format|state)`)
+var unknownFlag = backend.AnyOf(`unrecognized option`, `invalid option`, `Invalid job (format|state)`)
 
 // squeue lists all the user's jobs on a cluster.
 func (s *scheduler) squeue(ctx context.Context, cluster string) ([]row, error) {

@@ -2,13 +2,12 @@ package slurm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-	"syscall"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
 )
 
@@ -30,36 +29,32 @@ const (
 // clusterUnreachable is said both when the database is down and when there is none.
 const clusterUnreachable = "can't be reached now"
 
-func anyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
-}
-
 var (
 	// Sites print notices around the ID, and some of their fronts for sbatch drop --parsable.
 	idLine = regexp.MustCompile(`(?m)^(?:Submitted batch job )?([1-9]\d*)(?:(?:;| on cluster )(\S+))?[ \r]*\n`)
 
 	// lostReply is a failure after the request may have been sent.
-	lostReply = anyOf(`(?i:timed out)`, `Zero Bytes`, `(send|receive|shutdown) failure`, `Connection reset`, `Broken pipe`,
+	lostReply = backend.AnyOf(`(?i:timed out)`, `Zero Bytes`, `(send|receive|shutdown) failure`, `Connection reset`, `Broken pipe`,
 		`Unexpected message`, `Insane message`, `Header lengths`, `(?i:authentication)`, `(?i:protocol version)`)
 
-	notNow = anyOf(`connect failure`, `standby mode`, `Could not establish a configuration source`,
+	notNow = backend.AnyOf(`connect failure`, `standby mode`, `Could not establish a configuration source`,
 		clusterUnreachable, `[Pp]roblem talking to the database`,
 		`Required partition not available`, `Requested nodes are busy`, `submissions disabled`, `presently disabled`,
 		`Rate limit exceeded`, `I/O error writing script`)
 
 	// queueFull is the controller's MaxJobCount.
-	queueFull = anyOf(`failed: Resource temporarily unavailable`, `Unable to create job record`)
+	queueFull = backend.AnyOf(`failed: Resource temporarily unavailable`, `Unable to create job record`)
 
 	policyRefusal = regexp.MustCompile(`Job violates accounting/QOS policy`)
 	limitName     = regexp.MustCompile(`\b(Assoc|QOS|Max)[A-Z][A-Za-z]+`)
 	submitLimit   = regexp.MustCompile(`(Max|Grp)Submit`)
 
 	// badUsage is sbatch's own refusal, before it sends anything.
-	badUsage = anyOf(`unrecognized option`, `invalid option`, `is ambiguous`, `requires an argument`, `doesn't allow an argument`,
+	badUsage = backend.AnyOf(`unrecognized option`, `invalid option`, `is ambiguous`, `requires an argument`, `doesn't allow an argument`,
 		`mutually exclusive`, `Invalid (numeric value|--\S+)`, `Batch script (contains|is empty)`, `Unable to open file`,
 		`cli_filter plugin terminated`, `No cluster '.*' known`, `(?i:accounting storage is disabled|not running a supported accounting)`)
 
-	rejection = anyOf(`error: (Batch job submission failed: )?Invalid `, `(?i:specification invalid)`, `Access/permission denied`,
+	rejection = backend.AnyOf(`error: (Batch job submission failed: )?Invalid `, `(?i:specification invalid)`, `Access/permission denied`,
 		`failed: (Requested|Required|More processors|Memory required|Pathname|No partition|No eligible|Access denied|User's group)`,
 		`failed: (Job dependency|Job size|Job can not|Job --batch|Time limit|Duplicate|Burst Buffer|Multiple|Cannot request|Container)`,
 		// A site's filter explains itself, and leaves the controller nothing to add.
@@ -75,12 +70,8 @@ func parseReply(result command.Result, err error, count int) reply {
 	}
 	switch {
 	case err != nil:
-		r.Message = strings.TrimSuffix(err.Error()+"; "+r.Message, "; ")
-		if errors.Is(err, syscall.E2BIG) {
-			r.Outcome = grid.Refused
-		} else if errors.Is(err, command.ErrNotStarted) {
-			r.Outcome = grid.RefusedForNow
-		}
+		unfinished := result.Unfinished(err)
+		r.Outcome, r.Message = unfinished.Outcome, unfinished.Message
 	case result.Code == 0 && len(ids) == 1:
 		r.Outcome, r.Message, r.IDs = grid.Accepted, "", elementIDs(ids[0][1], count)
 	case result.Code == 0:

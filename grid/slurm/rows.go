@@ -213,15 +213,3 @@ func latest(elements []element, ids []grid.JobID) []grid.Job {
 	}
 	return jobs
 }
-
-// among returns a test for being one of these jobs. One with no ID is known by its token and index.
-func among(ids []grid.JobID) func(grid.Job) bool {
-	set := map[grid.JobID]bool{}
-	for _, id := range ids {
-		id.Cluster = ""
-		set[id] = true
-	}
-	return func(j grid.Job) bool {
-		return set[grid.JobID{ID: j.ID, Token: j.Token, Index: j.Index}] || set[grid.JobID{Token: j.Token, Index: j.Index}]
-	}
-}

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
@@ -55,11 +54,8 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"sbatch", "squeue", "scancel"} {
-		if _, err := exec.LookPath(name); err != nil {
-			return nil, fmt.Errorf("the commands of Slurm are not installed here; run on a login node, "+
-				"put them on PATH or choose another scheduler: %w", err)
-		}
+	if err := command.Installed("Slurm", "put them on PATH", "sbatch", "squeue", "scancel"); err != nil {
+		return nil, err
 	}
 	s := &scheduler{
 		runner:     command.Runner{Logger: o.Logger, Timeout: o.CommandTimeout},
@@ -125,7 +121,7 @@ func (s *scheduler) query(ctx context.Context, cluster, name string, args ...str
 	}
 	result, err := s.runner.Run(ctx, command.Call{Argv: append(argv, args...), Env: s.queryEnv})
 	if err == nil && (result.Code != 0 || errorLine.MatchString(result.Stderr) || strings.Contains(result.Stderr, "Invalid user")) {
-		err = fmt.Errorf("%s failed (exit %d): %s", name, result.Code, cmp.Or(result.Complaint(), "it gave no reason"))
+		err = result.Failure(name)
 	}
 	return result, err
 }

@@ -41,8 +41,7 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 	if r.Count > 1 {
 		call.Stdin = append([]byte(arrayPrologue), r.Script...)
 		if limits = s.site(ctx, clusters); r.Count > limits.maxCount {
-			message := fmt.Sprintf("an array here holds at most %d jobs", limits.maxCount)
-			return grid.Receipt{Outcome: grid.RefusedForNow, MaxCount: limits.maxCount, Message: message}
+			return backend.TooMany(limits.maxCount)
 		}
 	}
 

@@ -116,6 +116,11 @@ func Split(words []string) [][]string {
 	return runs
 }
 
+// AnyOf matches any of the patterns, in which ^ and $ stand for the ends of a line.
+func AnyOf(patterns ...string) *regexp.Regexp {
+	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
+}
+
 // CutOff is the error for output that does not end as it must. It quotes the end.
 func CutOff(output string) error {
 	const most = 200

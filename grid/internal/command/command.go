@@ -3,6 +3,7 @@ package command
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/jobenv"
@@ -40,6 +42,17 @@ func Environ(drop ...string) []string {
 // QueryEnviron is Environ with a fixed locale, for a command whose output is parsed.
 func QueryEnviron(drop ...string) []string {
 	return append(jobenv.Without(Environ(drop...), "LC_*", "LANG", "LANGUAGE"), "LC_ALL=C")
+}
+
+// Installed fails for the first command that is not on PATH. The advice says how to put them there.
+func Installed(scheduler, advice string, names ...string) error {
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err != nil {
+			return fmt.Errorf("the commands of %s are not installed here; run on a login node, "+
+				"%s or choose another scheduler: %w", scheduler, advice, err)
+		}
+	}
+	return nil
 }
 
 // Runner runs commands.
@@ -107,6 +120,22 @@ func run(ctx context.Context, call Call, stdout, stderr *capture) (int, error) {
 	default:
 		return 0, fmt.Errorf("died: %w", err)
 	}
+}
+
+// Unfinished is the receipt of a submit for which Run gave an error.
+func (r Result) Unfinished(err error) grid.Receipt {
+	receipt := grid.Receipt{Message: strings.TrimSuffix(err.Error()+"; "+r.Complaint(), "; ")}
+	if errors.Is(err, syscall.E2BIG) {
+		receipt.Outcome = grid.Refused
+	} else if errors.Is(err, ErrNotStarted) {
+		receipt.Outcome = grid.RefusedForNow
+	}
+	return receipt
+}
+
+// Failure is the error of a command that ran and failed.
+func (r Result) Failure(name string) error {
+	return fmt.Errorf("%s failed (exit %d): %s", name, r.Code, cmp.Or(r.Complaint(), "it gave no reason"))
 }
 
 // Complaint is the standard error on one line that is safe to show, with repeated lines once.
