@@ -1,0 +1,70 @@
+package sge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+)
+
+// Cancel checks the tokens in a fresh listing, since qdel goes by the ID alone.
+func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	tokens, asked := tokensOf(ids), among(ids)
+	jobs, err := s.qstat(ctx, func(token string) bool { return tokens[token] })
+	if err != nil {
+		return err
+	}
+	jobs = slices.DeleteFunc(jobs, func(j grid.Job) bool { return !asked(j.JobID) })
+	var errs []error
+	for _, some := range backend.Split(qdelArgs(jobs)) {
+		if result, err := s.query(ctx, append([]string{"qdel"}, some...)...); err != nil && !onlyEnded(result.Stdout+result.Stderr) {
+			errs = append(errs, err)
+		}
+	}
+	for _, j := range jobs {
+		if errs == nil && j.Phase == grid.Running {
+			s.deleted.Store(j.JobID, true)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// qdelArgs joins neighbours, as in 7.1-3. It sorts jobs.
+func qdelArgs(jobs []grid.Job) []string {
+	slices.SortFunc(jobs, func(a, b grid.Job) int {
+		return cmp.Or(strings.Compare(jobNumber(a.ID), jobNumber(b.ID)), a.Index-b.Index)
+	})
+	var args []string
+	for len(jobs) > 0 {
+		arg, n := jobs[0].ID, 1
+		for n < len(jobs) && jobs[n].ID == elementID(jobNumber(arg), jobs[0].Index+n) {
+			n++
+		}
+		if n > 1 {
+			arg += "-" + strconv.Itoa(jobs[0].Index+n)
+		}
+		args, jobs = append(args, arg), jobs[n:]
+	}
+	return args
+}
+
+var harmless = regexp.MustCompile(`has deleted|has registered|already in deletion|do(es)? not exist`)
+
+// onlyEnded says that qdel complained of nothing but jobs that ended before it came.
+func onlyEnded(said string) bool {
+	for line := range strings.Lines(said) {
+		if !harmless.MatchString(line) {
+			return false
+		}
+	}
+	return strings.Contains(said, "not exist") || strings.Contains(said, "already in deletion")
+}

@@ -1,0 +1,141 @@
+package sge
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/conformance"
+	"github.com/gridexec/gridexec/internal/lab"
+)
+
+func startLab(t *testing.T) *lab.GridEngineLab {
+	l := lab.GridEngine(t)
+	for _, entry := range l.Env() {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	return l
+}
+
+func open(t *testing.T) grid.Scheduler {
+	s, err := New(t.Context(), grid.Options{})
+	require.NoError(t, err)
+	return s
+}
+
+// withEnded adds the records of the jobs that have left the listing, as the executor does. The
+// suite looks for ended jobs in a listing, and Grid Engine drops them at once.
+type withEnded struct{ grid.Scheduler }
+
+func (s withEnded) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
+	jobs, err := s.Scheduler.List(ctx, prefix, expected)
+	if err != nil {
+		return nil, err
+	}
+	gone := slices.DeleteFunc(slices.Clone(expected), func(id grid.JobID) bool {
+		return slices.ContainsFunc(jobs, func(j grid.Job) bool { return j.Token == id.Token && j.Index == id.Index })
+	})
+	ended, err := s.History(ctx, gone)
+	return append(jobs, ended...), err
+}
+
+func TestConformance(t *testing.T) {
+	startLab(t)
+	conformance.Run(t, conformance.Backend{
+		Open: func(t *testing.T) grid.Scheduler { return withEnded{open(t)} },
+		New:  New, HasHistory: true,
+		Impossible: grid.Resources{Queue: "nope"}, Refusal: `unknown queue "nope"`,
+		Commands: conformance.Commands{
+			Submit: "qsub", List: "qstat", History: "qacct", Cancel: "qdel", Others: []string{"qconf"},
+			Down:      "error: commlib error: got select error (Connection refused)",
+			LostReply: "Unable to run job: failed receiving gdi request response for mid=1 (got syncron message receive timeout error)",
+			Full:      "Unable to run job: job rejected: only 2 jobs are allowed per cluster",
+			Running:   "<state>r</state>", Strange: "<state>xyz</state>",
+			Hold: []string{"-h"},
+		},
+	})
+}
+
+func TestOnTheLab(t *testing.T) {
+	l := startLab(t)
+	fixture := func(t *testing.T) *conformance.Fixture { return conformance.NewFixture(t, withEnded{open(t)}) }
+	submit := func(f *conformance.Fixture, want grid.Resources, script string) []grid.JobID {
+		r := f.Request(1, script)
+		r.Resources = want
+		return f.Submit(r)
+	}
+
+	t.Run("limits are told apart, and memory is divided among slots", func(t *testing.T) {
+		f := fixture(t)
+		const hog = `for i in 1 2 3 4 5 6; do (printf -v x %20000000s; sleep 300; :) & done; wait` + "\n"
+		ids := slices.Concat(
+			submit(f, grid.Resources{Time: 2 * time.Second, Memory: 1 << 30}, conformance.Linger),
+			submit(f, grid.Resources{Time: time.Hour, Memory: 100 << 20, CPUs: 2}, hog),
+			submit(f, grid.Resources{CPUs: 4, Memory: 400 << 20}, `echo "<$PE $NSLOTS $(ulimit -v)>"`+"\n"),
+			submit(f, grid.Resources{Tasks: 3}, `echo "<$PE $NSLOTS>"`+"\n"),
+			submit(f, grid.Resources{CPUs: 2, SubmitArgs: []string{"-pe mpi"}}, `echo "<$PE $NSLOTS>"`+"\n"),
+		)
+		jobs := f.AwaitPhase(ids, grid.Ended)
+		assert.Equal(t, grid.TimeLimit, jobs[ids[0]].Ending, "%+v", jobs[ids[0]])
+		assert.Equal(t, grid.OutOfMemory, jobs[ids[1]].Ending, "%+v", jobs[ids[1]])
+		for _, line := range []string{"<smp 4 409600>", "<mpi 3>", "<mpi 2>"} {
+			assert.Contains(t, f.Read("log"), line)
+		}
+		records, err := f.Scheduler.History(t.Context(), ids)
+		require.NoError(t, err)
+		assert.Len(t, records, len(ids), "one pattern finds several names")
+	})
+
+	t.Run("default files change nothing that matters, and their other requests stay", func(t *testing.T) {
+		for name, text := range map[string]string{
+			"sge_request": "# a site's\n-sync y -b y -now y -t 1-3 -cwd -V -N other -j n\n-o /nope/o -e /nope/e -S /bin/false -A site -soft\n",
+			"sge_qstat":   "-s z -f -u nobody\n",
+		} {
+			path := filepath.Join(l.Dir, "default", "common", name)
+			require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
+			t.Cleanup(func() { assert.NoError(t, os.Remove(path)) })
+		}
+		s, err := New(t.Context(), grid.Options{CommandTimeout: 20 * time.Second})
+		require.NoError(t, err)
+		f := conformance.NewFixture(t, s)
+		ids := submit(f, grid.Resources{}, `echo "<$SGE_ACCOUNT $PWD>" >&2; `+conformance.Linger)
+		assert.Len(t, f.AwaitPhase(ids, grid.Running), 1)
+		f.Await("its output", func() bool { return strings.Contains(f.Read("log"), "<site />") })
+	})
+
+	t.Run("a frozen qmaster stops no start, and decides nothing", func(t *testing.T) {
+		l.Signal(t, "qmaster", syscall.SIGSTOP)
+		defer l.Signal(t, "qmaster", syscall.SIGCONT)
+		s := open(t)
+		s.(*scheduler).runner.Timeout = 500 * time.Millisecond
+		f := conformance.NewFixture(t, s)
+		assert.Equal(t, grid.Uncertain, s.Submit(t.Context(), f.Request(1, "")).Outcome)
+		_, err := s.List(t.Context(), f.Prefix, nil)
+		assert.ErrorIs(t, err, context.DeadlineExceeded)
+	})
+
+	t.Run("a stopped qmaster stops no start, and refuses for now", func(t *testing.T) {
+		l.Signal(t, "qmaster", syscall.SIGKILL)
+		f := fixture(t)
+		f.Await("its port to close", func() bool {
+			_, err := f.Scheduler.List(t.Context(), f.Prefix, nil)
+			return err != nil && strings.Contains(err.Error(), "Connection refused")
+		})
+		for _, cpus := range []int{1, 2} {
+			r := f.Request(1, "")
+			r.Resources.CPUs = cpus
+			receipt := f.Scheduler.Submit(t.Context(), r)
+			assert.Equal(t, grid.RefusedForNow, receipt.Outcome, receipt.Message)
+		}
+	})
+}

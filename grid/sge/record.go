@@ -1,0 +1,131 @@
+package sge
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// record is what qacct prints of one run of a job.
+type record map[string]string
+
+// The values of the field "failed" that say how a script ended.
+const (
+	notFailed        = 0
+	throughSignal    = 17
+	migrating        = 24
+	rescheduling     = 25
+	applicationError = 30 // exit 100
+	limitEnforced    = 37
+	afterJob         = 100 // a signal, qdel's among them
+)
+
+const (
+	bySignal = 128
+	killed   = bySignal + 9
+)
+
+func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
+	var failed, status int
+	_, failedErr := fmt.Sscanf(r["failed"], "%d", &failed)
+	_, statusErr := fmt.Sscanf(r["exit_status"], "%d", &status)
+	if failedErr != nil || statusErr != nil {
+		return grid.Job{}, fmt.Errorf("cannot understand failed %.100q and exit_status %.100q of job %s", r["failed"], r["exit_status"], id.ID)
+	}
+	j := grid.Job{
+		JobID: id, Phase: grid.Ended, Host: r["hostname"], State: oneLine("exit_status " + r["exit_status"]),
+		PeakMemory: parseSize(r["maxvmem"]), CPU: parseTime(r["cpu"]),
+	}
+	if failed != notFailed {
+		j.State = oneLine("failed " + r["failed"])
+	}
+	// With any other failure the status is not the script's: a job that never started has 0.
+	switch {
+	case failed == notFailed, failed == applicationError && status == 100:
+		j.Ending, j.Code = grid.Exited, status
+	case failed == rescheduling && status == 99:
+		j.Ending, j.Code, j.Restarted = grid.Exited, status, true
+	case failed == rescheduling, failed == migrating:
+		j.Ending, j.Restarted = grid.Preempted, true
+	case failed == limitEnforced:
+		j.Ending, j.Reason = r.limitReached()
+	case strings.Contains(j.State, "enforced h_rt limit"): // some descendants name the limit
+		j.Ending = grid.TimeLimit
+	case strings.Contains(j.State, "enforced h_vmem limit"), strings.Contains(j.State, "enforced memory limit"):
+		j.Ending = grid.OutOfMemory
+	case failed != afterJob && failed != throughSignal || status <= bySignal:
+	case status == killed && deleted:
+		j.Ending, j.Reason = grid.Cancelled, "deleted with qdel"
+	default:
+		j.Ending, j.Reason = grid.Signalled, oneLine("exit_status "+r["exit_status"])
+	}
+	return j, nil
+}
+
+// limitReached names a limit only when the job's use reached that one of its requests and not the
+// other. A queue's own limits are not in the record.
+func (r record) limitReached() (grid.Ending, string) {
+	slots, _ := strconv.ParseInt(r["slots"], 10, 16)
+	ran, peak := parseTime(r["ru_wallclock"]), parseSize(r["maxvmem"])
+	memory := parseSize(r.request("h_vmem")) * max(slots, 1)
+	limit := parseTime(r.request("h_rt"))
+	if soft := parseTime(r.request("s_rt")); soft > 0 && (limit == 0 || soft < limit) {
+		limit = soft
+	}
+	overMemory := memory > 0 && peak >= memory
+	use := fmt.Sprintf("it ran for %v and used %d MB of virtual memory", ran, peak>>20)
+	switch {
+	case overMemory && (limit == 0 || ran < limit):
+		return grid.OutOfMemory, fmt.Sprintf("%s, with a limit of %d MB", use, memory>>20)
+	case !overMemory && limit > 0 && ran+defaults.GridEngineClockSlack >= limit:
+		return grid.TimeLimit, fmt.Sprintf("%s, with a limit of %v", use, limit)
+	}
+	return grid.Signalled, use + "; the record does not show which limit it reached"
+}
+
+// request is the job's hard request for a resource, from a category such as "-q all.q -l h_rt=3,h_vmem=1G".
+func (r record) request(resource string) string {
+	hard, _, _ := strings.Cut(r["category"], "-soft")
+	for word := range strings.FieldsSeq(strings.ReplaceAll(hard, ",", " ")) {
+		if value, found := strings.CutPrefix(word, resource+"="); found {
+			return value
+		}
+	}
+	return ""
+}
+
+var (
+	sizePattern = regexp.MustCompile(`^(\d{1,15}(?:\.\d+)?)([kmgtKMGT]?)B?$`)
+	timePattern = regexp.MustCompile(`^(?:(\d{0,5}):(\d{0,5}):)?(\d{0,9}(?:\.\d+)?)s?$`)
+)
+
+// parseSize reads 120M and 10.793MB, and gives 0 for anything else. A small letter counts in thousands.
+func parseSize(text string) int64 {
+	m := sizePattern.FindStringSubmatch(text)
+	if m == nil {
+		return 0
+	}
+	size, _ := strconv.ParseFloat(m[1], 64)
+	if m[2] != "" {
+		size *= math.Pow(1000, float64(strings.Index("kmgt", m[2])+1)) * math.Pow(1024, float64(strings.Index("KMGT", m[2])+1))
+	}
+	return int64(min(size, 1<<47)) // so that it can be multiplied by the slots
+}
+
+// parseTime reads 4s, 1.480 and 1:30:00, and gives 0 for anything else, such as INFINITY.
+func parseTime(text string) time.Duration {
+	var seconds float64
+	if m := timePattern.FindStringSubmatch(text); m != nil {
+		for _, part := range m[1:] {
+			n, _ := strconv.ParseFloat(part, 64) // a part may be left out
+			seconds = 60*seconds + n
+		}
+	}
+	return time.Duration(math.Round(seconds*1000)) * time.Millisecond
+}

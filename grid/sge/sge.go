@@ -1,0 +1,107 @@
+// Package sge runs jobs on Grid Engine through its commands.
+package sge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"sync"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/jobenv"
+)
+
+type scheduler struct {
+	runner     command.Runner
+	memoryMode grid.MemoryMode
+	env        []string
+	unknown    backend.UnknownStates
+	// deleted holds the running jobs that we gave to qdel. Their records show only a SIGKILL.
+	deleted sync.Map
+
+	mu           sync.Mutex
+	environments []environment // nil until qconf has named some
+}
+
+// New returns the back end for the Grid Engine cell that this machine's commands talk to. When
+// they are not installed, the error wraps exec.ErrNotFound. It does not need qmaster to answer.
+// Grid Engine counts memory for each slot, so MemoryMode defaults to MemoryPerCPU here.
+func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
+	o.MemoryMode = cmp.Or(o.MemoryMode, grid.MemoryPerCPU)
+	o, err := backend.WithDefaults(o)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []string{"qsub", "qstat", "qdel"} {
+		if _, err := exec.LookPath(name); err != nil {
+			return nil, fmt.Errorf("the commands of Grid Engine are not installed here; run on a submit host, "+
+				"source the cell's settings.sh or choose another scheduler: %w", err)
+		}
+	}
+	s := &scheduler{
+		runner:     command.Runner{Logger: o.Logger, Timeout: o.CommandTimeout},
+		memoryMode: o.MemoryMode,
+		env:        command.QueryEnviron(),
+		unknown:    backend.UnknownStates{Logger: o.Logger},
+	}
+	if err := s.identify(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+var (
+	ownWords  = regexp.MustCompile(`usage: qstat \[options\]|commlib error`)
+	noCell    = regexp.MustCompile(`SGE_ROOT|cell directory|qmaster name|act_qmaster|bootstrap|sge_qmaster|SGE_QMASTER_PORT`)
+	otherQsub = regexp.MustCompile(`(?m)pbs_version|^Version: |^Usage:|(?i:slurm)`)
+)
+
+// identify asks questions that need a cell, but no qmaster. It does not ask qsub for -help,
+// which PBS would read as "-h -e lp", and submit a job.
+func (s *scheduler) identify(ctx context.Context) error {
+	const foreign = "the %s on PATH is not Grid Engine's, for it says %.200q; put Grid Engine's commands first or choose another scheduler"
+	result, err := s.run(ctx, "qstat", "-help")
+	switch said := result.Stdout + result.Stderr; {
+	case err != nil:
+		return fmt.Errorf("cannot tell whether this is Grid Engine: %w", err)
+	case ownWords.MatchString(said):
+	case noCell.MatchString(said):
+		return fmt.Errorf("the commands of Grid Engine are installed but have no cell; source the cell's settings.sh "+
+			"or choose another scheduler: %s", complaint(result))
+	default:
+		return fmt.Errorf(foreign, "qstat", said)
+	}
+	result, err = s.run(ctx, "qsub", "--version")
+	if said := result.Stdout + result.Stderr; otherQsub.MatchString(said) {
+		return fmt.Errorf(foreign, "qsub", said)
+	}
+	return err
+}
+
+func (s *scheduler) Traits() grid.Traits {
+	return grid.Traits{Name: "sge", EnforcesTime: true, JobVariables: jobenv.GridEngine()}
+}
+
+func (s *scheduler) run(ctx context.Context, argv ...string) (command.Result, error) {
+	return s.runner.Run(ctx, command.Call{Argv: argv, Env: s.env})
+}
+
+// query runs a command for which an exit code is an error.
+func (s *scheduler) query(ctx context.Context, argv ...string) (command.Result, error) {
+	result, err := s.run(ctx, argv...)
+	if err == nil && result.Code != 0 {
+		err = fmt.Errorf("%s failed (exit %d): %s", argv[0], result.Code, complaint(result))
+	}
+	return result, err
+}
+
+// complaint falls back on the standard output, where some commands complain.
+func complaint(result command.Result) string {
+	return cmp.Or(result.Complaint(), oneLine(result.Stdout), "it gave no reason")
+}
+
+func oneLine(text string) string { return command.Result{Stderr: text}.Complaint() }

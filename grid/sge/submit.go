@@ -1,0 +1,124 @@
+package sge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/grid/internal/command"
+)
+
+func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
+	if refusal, ok := backend.Screen(ctx, s, r); !ok {
+		return refusal
+	}
+	e, _ := parseExtras(r.Resources.SubmitArgs) // screened above
+	if e.pe == "" && e.slotCount(r.Resources) > 1 {
+		var err error
+		if e.pe, err = s.findEnvironment(ctx, r.Resources); err != nil {
+			return refuseSlots(ctx, err)
+		}
+	}
+	// The files are on a shared filesystem, which may hang.
+	siteArgs, err := backend.Await(ctx, func() ([]string, error) { return withoutSync(s.env), nil })
+	if err != nil {
+		return grid.Receipt{Outcome: grid.RefusedForNow, Message: "reading the default request files: " + err.Error()}
+	}
+	result, err := s.runner.Run(ctx, command.Call{
+		Argv:  slices.Concat([]string{"qsub"}, siteArgs, qsubArgs(r, e, s.memoryMode)),
+		Env:   s.env,
+		Stdin: append(prologue(r.Log), r.Script...),
+	})
+	return parseReply(result, err, r.Count)
+}
+
+func refuseSlots(ctx context.Context, err error) grid.Receipt {
+	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || linkTrouble.MatchString(err.Error()) {
+		return grid.Receipt{Outcome: grid.RefusedForNow, Message: err.Error()}
+	}
+	return grid.Receipt{Outcome: grid.Refused, Message: "several CPUs need a parallel environment, and none was found: " +
+		err.Error() + "; name one with a submit argument such as \"-pe smp\""}
+}
+
+// prologue has a "#!" line for the queues that ignore -S, and a cd for those that start a login shell.
+func prologue(log string) []byte {
+	text := []byte("#!/bin/bash -p\ngrid_index=$((SGE_TASK_ID - 1)) grid_job=$JOB_ID.$SGE_TASK_ID\nbuiltin cd /\n")
+	if plainPath.MatchString(log) {
+		return text
+	}
+	text = append(text, "exec >>$'"...)
+	for _, c := range []byte(log) {
+		text = fmt.Appendf(text, `\%03o`, c)
+	}
+	return append(text, "' 2>&1\n"...)
+}
+
+var (
+	// Sites print notices around the ID, and some of their fronts for qsub drop -terse.
+	idLine = regexp.MustCompile(`(?m)^(?:Your job-array )?([1-9]\d*)\.1-(\d+):1(?: \(".*"\) has been submitted)?[ \r]*\n`)
+
+	// notConnected comes before anything was sent. Any other linkTrouble may come after.
+	notConnected = regexp.MustCompile(`Connection refused|No route to host|Unable to initialize environment`)
+	lostReply    = regexp.MustCompile(`(?i)failed receiving|timeout|timed out|read error|answer list`)
+	linkTrouble  = regexp.MustCompile(`(?i)commlib|\bgdi\b|qmaster|failed receiving`)
+
+	arrayLimit = regexp.MustCompile(`job with more than (\d+) tasks`)
+	jobLimit   = regexp.MustCompile(`jobs are allowed per (user|cluster)`)
+	// A site's verifier gives its own words after "Unable to run job".
+	rejection = regexp.MustCompile(`(?m)^(Unable to run job: |qsub: (invalid option|ERROR!|Unknown option|Numerical value|.*must have argument))`)
+)
+
+// tryAgain is qsub's exit code for a refusal that may not last.
+const tryAgain = 25
+
+func parseReply(result command.Result, err error, count int) grid.Receipt {
+	ids := idLine.FindAllStringSubmatch(result.Stdout, -1)
+	switch {
+	case err != nil:
+		r := grid.Receipt{Message: strings.TrimSuffix(err.Error()+"; "+result.Complaint(), "; ")}
+		if errors.Is(err, syscall.E2BIG) {
+			r.Outcome = grid.Refused
+		} else if errors.Is(err, command.ErrNotStarted) {
+			r.Outcome = grid.RefusedForNow
+		}
+		return r
+	case result.Code == 0 && len(ids) == 1 && ids[0][2] == strconv.Itoa(count):
+		r := grid.Receipt{Outcome: grid.Accepted}
+		for index := range count {
+			r.IDs = append(r.IDs, elementID(ids[0][1], index))
+		}
+		return r
+	case result.Code == 0 || len(ids) > 0:
+		return grid.Receipt{Message: strings.TrimSuffix(fmt.Sprintf("qsub exited %d and printed %.200q, not the ID of one array of %d; %s",
+			result.Code, result.Stdout, count, result.Complaint()), "; ")}
+	}
+	return classify(result, count)
+}
+
+// classify leaves uncertain whatever it does not recognise.
+func classify(result command.Result, count int) grid.Receipt {
+	r := grid.Receipt{Message: complaint(result)}
+	said := result.Stderr + result.Stdout
+	limit := arrayLimit.FindStringSubmatch(said)
+	switch {
+	case linkTrouble.MatchString(said) && lostReply.MatchString(said):
+	case notConnected.MatchString(said), jobLimit.MatchString(said):
+		r.Outcome = grid.RefusedForNow
+	case linkTrouble.MatchString(said):
+	case limit != nil && count > 1:
+		most, _ := strconv.Atoi(limit[1])
+		r.Outcome, r.MaxCount = grid.RefusedForNow, min(max(most, 1), count-1)
+	case rejection.MatchString(said) && result.Code == tryAgain:
+		r.Outcome = grid.RefusedForNow
+	case rejection.MatchString(said):
+		r.Outcome = grid.Refused
+	}
+	return r
+}
