@@ -19,9 +19,13 @@ func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.Job
 		expected = []grid.JobID{{}}
 	}
 	var listing []grid.Job
-	seen := map[string]bool{} // the default server may also have been named
+	// The default server may also have been named, and then shows its jobs twice.
+	positions, homes := map[string]int{}, map[string]string{}
+	for _, id := range expected {
+		homes[id.Token] = id.Cluster
+	}
 	groups := byCluster(expected)
-	for _, cluster := range slices.Backward(slices.Sorted(maps.Keys(groups))) {
+	for _, cluster := range slices.Sorted(maps.Keys(groups)) {
 		jobs, err := s.listCluster(ctx, cluster, groups[cluster], func(name string) bool {
 			return strings.HasPrefix(name, prefix) && backend.IsToken(name)
 		})
@@ -29,8 +33,11 @@ func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.Job
 			return nil, err
 		}
 		for _, j := range jobs {
-			if key := j.Token + " " + j.ID; !seen[key] {
-				seen[key], listing = true, append(listing, j)
+			key := j.Token + " " + j.ID
+			if i, seen := positions[key]; !seen {
+				positions[key], listing = len(listing), append(listing, j)
+			} else if homes[j.Token] == cluster {
+				listing[i] = j
 			}
 		}
 	}
@@ -209,7 +216,7 @@ func expand(records []record) ([]grid.Job, error) {
 			switch {
 			case !listed:
 				j := grid.Job{JobID: grid.JobID{ID: id.String(), Token: whole.Token, Index: index}, State: whole.State, Reason: array.comment()}
-				if whole.Phase != grid.Running { // of an array that has begun, any element may be in any state
+				if whole.State == "Q" || whole.Phase == grid.Ended { // else the array's state says nothing of one element
 					j.Phase = whole.Phase
 				}
 				jobs = append(jobs, j)

@@ -87,6 +87,7 @@ func installed(names ...string) error {
 var (
 	pbsVersion    = regexp.MustCompile(`(?m)^pbs_version = \D*(\d+)\S*`)
 	torqueVersion = regexp.MustCompile(`(?m)^[Vv]ersion: *(\d[\w.-]*)`)
+	outage        = regexp.MustCompile(`cannot connect to server \S+ \(errno=15\d\d\d\)`)
 	// The second is the name in the pbs.conf of a client package that nobody has set up.
 	unconfigured = regexp.MustCompile(`pbsconf error|CHANGE_THIS_TO_PBS|No default server`)
 )
@@ -113,6 +114,9 @@ func (s *scheduler) checkVersion(ctx context.Context) error {
 	if m := torqueVersion.FindStringSubmatch(said); m != nil {
 		return fmt.Errorf("the qsub here is that of Torque %.40s, whose flags and exit statuses differ from those of "+
 			"OpenPBS and PBS Professional; use another cluster, or the local scheduler inside a job: %w", m[1], errors.ErrUnsupported)
+	}
+	if outage.MatchString(said) { // a site's front for qsub may need the server
+		return nil
 	}
 	return fmt.Errorf("the qsub here is not that of PBS, but perhaps Grid Engine's or Slurm's; put PBS first on PATH "+
 		"or choose another scheduler: for its version it printed %.200q", strings.TrimSpace(said))

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gridexec/gridexec/grid/internal/backend"
 )
 
 // record is what qstat -f prints of one job, array or element.
@@ -41,7 +43,7 @@ func parseRecords(text string) ([]record, error) {
 	case records == nil:
 		return nil, fmt.Errorf("there is no job in its output %.200q", text)
 	case !strings.HasSuffix(text, "\n\n"):
-		return nil, fmt.Errorf("its output is cut off at %q", text[max(len(text)-100, 0):])
+		return nil, backend.CutOff(text)
 	}
 	for _, r := range records {
 		if r.name() == "" || r.state() == "" {

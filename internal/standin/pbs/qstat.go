@@ -149,7 +149,7 @@ func (c *Cluster) printJSON(call *standin.Call, records []record) {
 	for _, r := range records {
 		var fields []string
 		for _, a := range r.attributes {
-			fields = append(fields, fmt.Sprintf(`%q:"%s"`, a[0], a[1])) //nolint:gocritic // the value is unescaped on purpose
+			fields = append(fields, fmt.Sprintf(`%q:"%s"`, a[0], a[1]))
 		}
 		jobs = append(jobs, fmt.Sprintf("%q:{%s}", r.id, strings.Join(fields, ",")))
 	}

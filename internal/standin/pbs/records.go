@@ -10,7 +10,7 @@ import (
 	"github.com/gridexec/gridexec/internal/standin"
 )
 
-// FailedLaunches, as a job's Shown, is the hold that the server puts on a job that it cannot start.
+// FailedLaunches is a value for Job.Shown: the hold that the server puts on a job that it cannot start.
 const FailedLaunches = "H after failed launches"
 
 func idOf(j *standin.Job) string {

@@ -1,0 +1,310 @@
+package pbs_test
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/pbs"
+	"github.com/gridexec/gridexec/internal/conformance"
+	"github.com/gridexec/gridexec/internal/standin"
+	pbsin "github.com/gridexec/gridexec/internal/standin/pbs"
+)
+
+func slow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+}
+
+func start(t *testing.T, o pbsin.Options) *pbsin.Cluster {
+	c := pbsin.Start(t, o)
+	for _, entry := range c.Env() {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+	return c
+}
+
+func open(t *testing.T) grid.Scheduler {
+	s, err := pbs.New(t.Context(), grid.Options{})
+	require.NoError(t, err)
+	return s
+}
+
+func fixture(t *testing.T, o pbsin.Options) (*pbsin.Cluster, *conformance.Fixture) {
+	c := start(t, o)
+	return c, conformance.NewFixture(t, open(t))
+}
+
+// witness serves the cases that wait to see a job's end in a listing, which PBS never shows without
+// history. Of an expected job that the back end no longer calls alive, it tells what really happened.
+type witness struct {
+	grid.Scheduler
+	cluster *pbsin.Cluster
+}
+
+func (w witness) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
+	listing, err := w.Scheduler.List(ctx, prefix, expected)
+	listing = slices.DeleteFunc(listing, func(j grid.Job) bool { return j.Phase == grid.Ended })
+	for _, truth := range w.cluster.Jobs() {
+		i := slices.IndexFunc(expected, func(id grid.JobID) bool { return id.Token == truth.Name && id.Index == truth.Index })
+		if i < 0 || slices.ContainsFunc(listing, func(j grid.Job) bool { return j.Token == truth.Name && j.Index == truth.Index }) {
+			continue
+		}
+		j := grid.Job{JobID: expected[i], Phase: grid.Ended, Ending: grid.Exited, Code: truth.Code, Host: "unknown"}
+		switch {
+		case truth.Phase != standin.Ended:
+			return nil, fmt.Errorf("the listing has lost the live job %v", expected[i])
+		case truth.Cause == standin.Cancelled:
+			j.Ending = grid.Cancelled
+		case truth.Signal != 0:
+			j.Ending = grid.Signalled
+		}
+		listing = append(listing, j)
+	}
+	return listing, err
+}
+
+func TestConformance(t *testing.T) {
+	slow(t)
+	for _, history := range []bool{true, false} {
+		t.Run(fmt.Sprint("history=", history), func(t *testing.T) {
+			c := start(t, pbsin.Options{History: history, Options: standin.Options{Slots: 64}, Variable: "A=a,b\\c \"d\"\nJob Id: 1.x"})
+			opener := func(t *testing.T) grid.Scheduler {
+				if history || strings.Contains(t.Name(), "/faults") {
+					return open(t)
+				}
+				return witness{open(t), c}
+			}
+			conformance.Run(t, conformance.Backend{
+				Open: opener, New: pbs.New, HasHistory: history,
+				Impossible: grid.Resources{Queue: "nope"}, Refusal: "Unknown queue",
+				Commands: conformance.Commands{
+					Submit: "qsub", List: "qstat", History: "qstat", Cancel: "qdel", Others: []string{"qselect"},
+					Down:      "Connection refused\ncannot connect to server head1 (errno=15010)",
+					LostReply: "qsub: Premature end of message", Full: "qsub: would exceed queue workq's per-user limit",
+					Running: "job_state = R", Strange: "job_state = Z", Hold: []string{"-h"},
+				},
+			})
+		})
+	}
+}
+
+func TestAPollIsTwoCallsAt6And600Jobs(t *testing.T) {
+	for _, history := range []bool{true, false} {
+		t.Run(fmt.Sprint("history=", history), func(t *testing.T) {
+			c, f := fixture(t, pbsin.Options{History: history})
+			c.Hold(true)
+			var ids []grid.JobID
+			for _, count := range []int{5, 1, 593, 1} {
+				if ids = append(ids, f.Submit(f.Request(count, conformance.Linger))...); count == 1 {
+					c.Calls()
+					assert.Equal(t, ids, f.Alive(ids))
+					assert.Equal(t, map[string]int{"qselect": 1, "qstat": 1}, c.Calls(), "at %d jobs", len(ids))
+				}
+			}
+		})
+	}
+}
+
+func TestHistoryThatIsOffIsFoundOutAfterAnOutage(t *testing.T) {
+	c := start(t, pbsin.Options{})
+	c.SetDown(true)
+	f := conformance.NewFixture(t, open(t))
+	_, err := f.Scheduler.List(t.Context(), f.Prefix, nil)
+	require.ErrorContains(t, err, "cannot connect")
+	c.SetDown(false)
+
+	ids := f.Submit(f.Request(2, conformance.Linger))
+	assert.Equal(t, ids, f.Alive(ids), "qstat -x lists nothing here, and exits 0")
+	c.Calls()
+	f.List(ids)
+	assert.Equal(t, map[string]int{"qselect": 1, "qstat": 1}, c.Calls())
+}
+
+func TestWithoutHistoryAFailedElementIsNoSuccess(t *testing.T) {
+	_, f := fixture(t, pbsin.Options{})
+	ids := f.Submit(f.Request(3, "cd '"+f.Dir+"'\ncase $grid_index in 0) exit 3 ;; 1) until [[ -e go ]]; do sleep 0.05; done ;; 2) sleep 300 ;; esac\n"))
+	f.AwaitPhase(ids[:1], grid.Ended)
+	f.Submit(f.Request(1, ": >'"+f.Dir+"/go'\n"))
+	assert.Equal(t, grid.Unexplained, f.AwaitPhase(ids[:2], grid.Ended)[ids[0]].Ending)
+}
+
+func TestLimitsAreToldFromACancel(t *testing.T) {
+	slow(t)
+	for _, flavour := range []pbsin.Flavour{pbsin.OpenPBS, pbsin.OpenPBS20, pbsin.Professional} {
+		t.Run(string(flavour), func(t *testing.T) {
+			c, f := fixture(t, pbsin.Options{Flavour: flavour, History: true, Options: standin.Options{Minute: 100 * time.Millisecond}})
+			r := f.Request(4, conformance.Linger)
+			r.Resources.Memory = 1 << 30
+			ids := f.Submit(r)
+			f.AwaitPhase(ids, grid.Running)
+			c.Each(func(s *standin.State, j *standin.Job) {
+				s.Kill(j, []standin.Cause{standin.MemoryLimit, standin.Cancelled, standin.NodeFailure, ""}[j.Index], syscall.SIGTERM)
+			})
+			r = f.Request(1, conformance.Linger)
+			r.Resources.Time = time.Minute
+			ids = append(ids, f.Submit(r)...)
+
+			listing := f.AwaitPhase(ids, grid.Ended)
+			for i, ending := range []grid.Ending{grid.OutOfMemory, grid.Cancelled, grid.NodeFailure, grid.Signalled, grid.TimeLimit} {
+				assert.Equal(t, ending, listing[ids[i]].Ending, "%+v", listing[ids[i]])
+			}
+			assert.Greater(t, listing[ids[0]].PeakMemory, int64(1<<30))
+		})
+	}
+}
+
+func TestAJobHeldAfterFailedLaunchesIsPendingWithItsReason(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{})
+	c.Hold(true)
+	ids := slices.Concat(f.Submit(f.Request(1, conformance.Linger)), f.Submit(f.Request(2, conformance.Linger)))
+	c.Each(func(_ *standin.State, j *standin.Job) {
+		if j.Index == 0 {
+			j.Shown = pbsin.FailedLaunches
+		}
+	})
+	for _, j := range f.AwaitPhase(ids, grid.Pending) {
+		assert.Equal(t, "H", j.State)
+		assert.Contains(t, j.Reason, "too many failed attempts to run")
+	}
+}
+
+func TestARequeuedElementIsMarkedAsRestarted(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{})
+	ids := f.Submit(f.Request(2, conformance.Linger))
+	f.AwaitPhase(ids, grid.Running)
+	c.Do(func(s *standin.State) { s.Requeue(s.All()[1]) })
+	listing := f.AwaitPhase(ids, grid.Running)
+	assert.False(t, listing[ids[0]].Restarted)
+	assert.True(t, listing[ids[1]].Restarted)
+}
+
+func TestArraysKeepWithinLimits(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{MaxArraySize: 10, QueueArraySize: 5})
+	c.Hold(true)
+	smaller := func(count int, r grid.Resources) (maxCount, calls int) {
+		request := f.Request(count, conformance.Linger)
+		request.Resources = r
+		c.Calls()
+		receipt := f.Scheduler.Submit(t.Context(), request)
+		require.Equal(t, grid.RefusedForNow, receipt.Outcome, receipt.Message)
+		calls = c.Calls()["qsub"]
+		request.Count = receipt.MaxCount
+		f.Submit(request)
+		return receipt.MaxCount, calls
+	}
+	for _, want := range []struct {
+		count           int
+		resources       grid.Resources
+		maxCount, calls int
+	}{
+		{11, grid.Resources{}, 10, 0},
+		{8, grid.Resources{Queue: "short"}, 4, 1},
+		{8, grid.Resources{Queue: "short"}, 4, 0},
+		{8, grid.Resources{SubmitArgs: []string{"-rn"}}, 1, 0},
+	} {
+		maxCount, calls := smaller(want.count, want.resources)
+		assert.Equal(t, []int{want.maxCount, want.calls}, []int{maxCount, calls}, "%+v", want)
+	}
+}
+
+func TestAResourceLimitIsFinalOnlyForAJobThatPassesItAlone(t *testing.T) {
+	_, f := fixture(t, pbsin.Options{MaxQueuedCPUs: 4})
+	outcome := func(cpus int) grid.Outcome {
+		r := f.Request(1, conformance.Linger)
+		r.Resources.CPUs = cpus
+		return f.Scheduler.Submit(t.Context(), r).Outcome
+	}
+	assert.Equal(t, grid.Refused, outcome(5))
+	assert.Equal(t, grid.Accepted, outcome(3))
+	assert.Equal(t, grid.RefusedForNow, outcome(3))
+}
+
+func TestEveryResourceIsOneThatPBSAccepts(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{})
+	c.Hold(true)
+	for _, resources := range []grid.Resources{
+		{CPUs: 2, Memory: 1 << 30, GPUs: 1, Nodes: 2, Tasks: 3, Time: time.Minute, Queue: "short", Account: "a b"},
+		{CPUs: 2, Memory: 1 << 30, SubmitArgs: []string{"-l", "ncpus=4", "-Pproject"}},
+		{CPUs: 2, Memory: 1 << 30, SubmitArgs: []string{"-lselect=1:host=node01"}},
+	} {
+		r := f.Request(2, conformance.Linger)
+		r.Resources = resources
+		f.Submit(r)
+	}
+	r := f.Request(1, conformance.Linger)
+	r.Token = strings.Repeat("t", 231)
+	assert.Equal(t, grid.Refused, f.Scheduler.Submit(t.Context(), r).Outcome)
+}
+
+func TestAJobHasTheOwnersUmaskAndNoneOfItsEnvironment(t *testing.T) {
+	defer syscall.Umask(syscall.Umask(0o027))
+	t.Setenv("OWNERS_SECRET", "x")
+	t.Setenv("PBS_DPREFIX", "grid_index")
+	_, f := fixture(t, pbsin.Options{History: true})
+	f.AwaitPhase(f.Submit(f.Request(1, `echo "$(umask) <$OWNERS_SECRET>"`+"\n")), grid.Ended)
+	assert.Equal(t, "0027 <>\n", f.Read("log"))
+}
+
+func TestANamedServerIsFollowed(t *testing.T) {
+	_, f := fixture(t, pbsin.Options{History: true})
+	r := f.Request(2, conformance.Linger)
+	r.Resources.Queue = "workq@" + pbsin.Server
+	ids := f.Submit(r)
+	assert.Equal(t, pbsin.Server, ids[0].Cluster)
+	all := slices.Concat(ids, f.Submit(f.Request(1, conformance.Linger)))
+	listing, err := f.Scheduler.List(t.Context(), f.Prefix, all)
+	require.NoError(t, err)
+	assert.Len(t, listing, 3)
+	assert.Equal(t, all, f.Alive(all))
+	require.NoError(t, f.Scheduler.Cancel(t.Context(), ids))
+	f.AwaitPhase(ids, grid.Ended)
+
+	_, err = f.Scheduler.List(t.Context(), f.Prefix, []grid.JobID{{Cluster: "head2", Token: r.Token}})
+	assert.ErrorContains(t, err, "cannot connect to server head2")
+}
+
+func TestAJobThatOnlyQselectShowsIsAlive(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{})
+	ids := f.Submit(f.Request(1, conformance.Linger))
+	c.Inject("qstat", standin.Fault{Times: 2, Skip: true, Stderr: "qstat: Unknown Job Id " + ids[0].ID + "\n", Code: 153})
+	assert.Equal(t, ids, f.Alive(ids))
+	require.NoError(t, f.Scheduler.Cancel(t.Context(), ids))
+	assert.Zero(t, c.Calls()["qdel"], "its name was not seen")
+}
+
+func TestTheUsersOtherJobsAreReadOnce(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{})
+	c.Hold(true)
+	require.NoError(t, exec.Command("qsub", "-N", "other", "-J", "5-50:5").Run())
+	assert.Empty(t, f.List(nil))
+	c.Calls()
+	assert.Empty(t, f.List(nil))
+	assert.Equal(t, map[string]int{"qselect": 1}, c.Calls())
+
+	// Its number passes to a job of ours, whose receipt is lost.
+	c.Each((*standin.State).Cancel)
+	c.ReuseNumber(c.Jobs()[0].Number)
+	ids := f.Submit(f.Request(1, conformance.Linger))
+	assert.Contains(t, f.List(conformance.WithoutIDs(ids)), ids[0])
+}
+
+func TestCancelReportsOnlyWhatLeavesAJobAlive(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{})
+	ids := f.Submit(f.Request(1, conformance.Linger))
+	c.Inject("qdel", standin.Fault{Times: 1, Skip: true, Stderr: "qdel: Job has finished 101.head1\n", Code: 35})
+	require.NoError(t, f.Scheduler.Cancel(t.Context(), ids))
+	c.Inject("qdel", standin.Fault{Times: 1, Skip: true, Stderr: "qdel: Server could not connect to MOM 101.head1\n", Code: 222})
+	assert.ErrorContains(t, f.Scheduler.Cancel(t.Context(), ids), "could not connect to MOM")
+}
