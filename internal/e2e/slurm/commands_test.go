@@ -74,8 +74,8 @@ func aBrokenListingFailsNoTask(t *testing.T, c cluster) {
 	for name, broken := range map[string]struct{ fault, says string }{
 		"an error":               {denied + "exit 1", "Protocol authentication error"},
 		"an error with status 0": {denied + headerOnly, "Protocol authentication error"},
-		"empty":                  {"exit 0", "empty or cut off"},
-		"cut off":                {`all=$(real "$@"); printf %s "${all:0:$(head -n 1 <<<"$all" | wc -c)+6}"; exit 0`, "empty or cut off"},
+		"empty":                  {"exit 0", "empty"},
+		"cut off":                {`all=$(real "$@"); printf %s "${all:0:$(head -n 1 <<<"$all" | wc -c)+6}"; exit 0`, "cut off"},
 		"hung":                   {forEver, "gave no answer"},
 	} {
 		t.Run(name, func(t *testing.T) {

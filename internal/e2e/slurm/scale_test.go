@@ -137,17 +137,24 @@ func (b *checksums) execute() {
 
 func (b *checksums) verify() {
 	t := b.t
-	jobs, evidence, retried := map[string]bool{}, map[string]int{}, 0
+	jobs, evidence := map[string]bool{}, map[string]int{}
+	var retried []string
 	for name, task := range b.finish() {
 		require.Equal(t, new(b.codes[name]), task.ExitCode, "%+v", task)
 		require.Empty(t, task.Warnings, name)
 		jobs[task.JobID] = true
 		evidence[task.Evidence]++
-		retried += task.Attempts - 1
+		if task.Attempts > 1 {
+			retried = append(retried, name)
+		}
 	}
 	require.Equal(t, len(b.lines), len(jobs), "one job a task")
 	for path, sum := range b.sums {
 		require.Equal(t, sum, b.read(b.here, path), path)
 	}
-	t.Logf("every verdict and %d checksums are right; evidence: %v; attempts that never started: %d", len(b.sums), evidence, retried)
+	t.Logf("every verdict and %d checksums are right; evidence: %v; tasks sent again, unstarted: %d", len(b.sums), evidence, len(retried))
+	if len(retried) > 0 { // an overloaded machine fails to launch some jobs
+		args := append([]string{"status", "--workdir", b.workdir}, retried[:min(len(retried), 3)]...)
+		t.Logf("among them:\n%s", b.Run(t, 0, args...).Output())
+	}
 }
