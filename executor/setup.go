@@ -17,6 +17,7 @@ import (
 	"github.com/gridexec/gridexec/grid/local"
 	"github.com/gridexec/gridexec/grid/lsf"
 	"github.com/gridexec/gridexec/grid/pbs"
+	"github.com/gridexec/gridexec/grid/sge"
 	"github.com/gridexec/gridexec/grid/slurm"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
@@ -32,6 +33,7 @@ type backEnd struct {
 var backEnds = []backEnd{
 	{"slurm", slurm.New},
 	{"lsf", lsf.New},
+	{"sge", sge.New},
 	{"pbs", pbs.New},
 	{"local", local.New},
 }
