@@ -3,6 +3,7 @@ package lsf
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -104,6 +105,9 @@ type layout struct {
 func layOut(r grid.Resources, g given) (layout, error) {
 	cpus, hosts := max(r.CPUs, 1), max(r.Nodes, 1)
 	tasks := max(r.Tasks, hosts)
+	if tasks > math.MaxInt32/cpus {
+		return layout{}, fmt.Errorf("%d parallel processes of %d CPUs are more slots than LSF can count; ask for fewer", tasks, cpus)
+	}
 	tasksOnHost := (tasks + hosts - 1) / hosts
 	l := layout{slots: cpus * tasks, slotsOnHost: cpus * tasksOnHost, hosts: hosts}
 	switch {

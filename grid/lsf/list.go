@@ -85,16 +85,17 @@ func read(result command.Result, parse func(string) ([]row, error), ours func(to
 	return jobs(rows, ours)
 }
 
-// addDetails asks why the expected jobs that failed did so.
+// addDetails asks why the expected jobs ended. Without that, a code could be the work of a limit, and DONE that of a kill.
 func (s *scheduler) addDetails(ctx context.Context, listing []grid.Job, expected []grid.JobID) error {
 	isExpected, places := among(expected), map[grid.JobID]int{}
 	var ids []string
 	for i, j := range listing {
-		if j.State == "EXIT" && isExpected(j.JobID) {
-			places[j.JobID], ids = i, append(ids, j.ID)
+		if j.Phase != grid.Ended || j.Leftover {
+			continue
 		}
-		if j.State == "EXIT" { // its code may be the work of a limit
-			listing[i].Ending, listing[i].Code, listing[i].CodeInexact = grid.Unexplained, 0, false
+		listing[i].Ending, listing[i].Code, listing[i].CodeInexact = grid.Unexplained, 0, false
+		if isExpected(j.JobID) {
+			places[j.JobID], ids = i, append(ids, j.ID)
 		}
 	}
 	details, err := s.long(ctx, "", []string{"bjobs", "-a", "-l"}, backend.Split(ids), tokensOf(expected))
@@ -173,6 +174,7 @@ func parseDelimited(text string) ([]row, error) {
 	return rows, nil
 }
 
+// couldBeOurs is true of a name like the tokens that a run makes, which have a "-".
 func couldBeOurs(name string) bool {
 	token, _, _ := strings.Cut(name, "[")
 	return backend.IsToken(token) && strings.Contains(token, "-")

@@ -83,10 +83,12 @@ func parseLong(text, closing string) ([]row, error) {
 	if parts == nil {
 		return nil, errNoStart
 	}
+	if !strings.HasSuffix(text, "\n") {
+		return nil, backend.CutOff(text)
+	}
 	var rows []row
 	for _, part := range parts {
-		closed := slices.ContainsFunc(part, func(line string) bool { return strings.HasPrefix(line, closing) })
-		if !closed || !strings.HasSuffix(text, "\n") {
+		if !slices.ContainsFunc(part, func(line string) bool { return strings.HasPrefix(line, closing) }) {
 			return nil, backend.CutOff(strings.Join(part, "\n"))
 		}
 		rows = append(rows, parsePart(part)...)

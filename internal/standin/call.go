@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 
 	"github.com/gridexec/gridexec/internal/jobenv"
 )
@@ -84,7 +85,7 @@ func (c *Cluster) answer(ctx context.Context, conn net.Conn) {
 	var fault Fault
 	c.Do(func(*State) {
 		c.calls[r.Name]++
-		fault = c.takeFault(r.Name)
+		fault = c.takeFault(r.Name, r.Args)
 		code = c.run(call, fault)
 	})
 	call.flush(!fault.Hang, code)
@@ -93,9 +94,9 @@ func (c *Cluster) answer(ctx context.Context, conn net.Conn) {
 	}
 }
 
-func (c *Cluster) takeFault(command string) Fault {
+func (c *Cluster) takeFault(command string, args []string) Fault {
 	f := c.faults[command]
-	if f == nil {
+	if f == nil || f.Arg != "" && !slices.Contains(args, f.Arg) {
 		return Fault{}
 	}
 	if f.Times--; f.Times == 0 {

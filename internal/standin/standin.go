@@ -158,6 +158,8 @@ func (c *Cluster) Calls() (calls map[string]int) {
 type Fault struct {
 	// Times is the number of calls to spoil. Zero means all, until Heal.
 	Times int
+	// Arg, if set, spares the calls that lack this argument.
+	Arg string
 	// Stdout and Stderr are printed first.
 	Stdout, Stderr string
 	// Skip keeps the command from doing or printing anything.
