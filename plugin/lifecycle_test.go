@@ -27,6 +27,7 @@ func TestTheClientHasExactlyTheMethodsOfARun(t *testing.T) {
 }
 
 func TestCancelEndsTheNamedTasksOnly(t *testing.T) {
+	slow(t)
 	both(t, func(t *testing.T, b *bed) {
 		b.block()
 		b.submit(b.task("waiting", ""), b.task("spared", ""))

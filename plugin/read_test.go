@@ -92,6 +92,7 @@ func verdicts(t testing.TB, watch iter.Seq2[executor.Status, error], n int) (nam
 }
 
 func TestAWatcherThatComesBackMissesNoVerdict(t *testing.T) {
+	slow(t)
 	both(t, func(t *testing.T, b *bed) {
 		all := b.submit(b.many("t", 5)...)
 		seen, cursor := verdicts(t, b.Watch(b.ctx, ""), 2)

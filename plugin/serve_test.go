@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -127,16 +128,30 @@ func TestTheOnlySocketIsInAPrivateDirectory(t *testing.T) {
 	}
 }
 
+var handshakeVariable = regexp.MustCompile(`(?m)^(PLUGIN_\w*|` + wire.CookieKey + `)=`)
+
 func TestTheHandshakeNeverReachesATask(t *testing.T) {
 	t.Setenv("PLUGIN_CLIENT_CERT", "of a host that is itself a plugin")
 	b := newBed(t, true).open()
-	task := b.task("a", `env; [[ ! -e /proc/$PPID ]] || tr '\0' '\n' </proc/$PPID/environ`)
+	task := b.task("a", "env")
 	task.Env = []string{"PLUGIN_OWN=1"}
 	b.submitWith(executor.SubmitOptions{Env: append(os.Environ(), wire.CookieKey+"=executor")}, task)
 	b.verdict("a")
 	env := b.output("a", executor.LogOptions{})
-	assert.Contains(t, env, "PLUGIN_OWN=1\n")
-	assert.NotRegexp(t, "(?m)^(PLUGIN_|"+wire.CookieKey+")", strings.ReplaceAll(env, "PLUGIN_OWN=1\n", ""))
+	assert.Equal(t, []string{"PLUGIN_OWN="}, handshakeVariable.FindAllString(env, -1))
+}
+
+func TestTheHandshakeNeverReachesASchedulerCommand(t *testing.T) {
+	t.Parallel()
+	b := newBed(t, true)
+	self, _ := os.Executable()
+	b.launcher(`for c in sbatch squeue scancel sinfo; do printf '#!/bin/bash\nenv >>%q\n' "$PWD/env" >$c; chmod +x $c; done; PATH=$PWD:$PATH`, self)
+	b.cfg.Scheduler = "slurm"
+	b.open()
+	env, err := os.ReadFile(b.path("env"))
+	require.NoError(t, err)
+	assert.Contains(t, string(env), "PATH=")
+	assert.Empty(t, handshakeVariable.FindAllString(string(env), -1))
 }
 
 func TestThePluginsLogReachesTheHostWithItsLevels(t *testing.T) {

@@ -35,6 +35,7 @@ func TestSubmittingATaskAgainGivesTheSameTask(t *testing.T) {
 }
 
 func TestEqualUnnamedTasksEachRunOnce(t *testing.T) {
+	slow(t)
 	both(t, func(t *testing.T, b *bed) {
 		tasks := slices.Repeat([]executor.Task{{Script: counted("x", ""), Dir: b.dir}}, 3)
 		names := b.submit(tasks...)
@@ -94,6 +95,7 @@ func TestAChangedTaskIsAConflictUnlessReplaced(t *testing.T) {
 }
 
 func TestEndedTasksRunAgainOnlyWhenAsked(t *testing.T) {
+	slow(t)
 	both(t, func(t *testing.T, b *bed) {
 		tasks := []executor.Task{b.task("good", ""), b.task("bad", "exit 1"), b.task("stopped", gate("go"))}
 		b.submit(tasks...)
@@ -171,6 +173,7 @@ func TestAHundredThousandTasksAreAllOrNone(t *testing.T) {
 }
 
 func TestHoldKeepsWaitingTasksBackUntilASubmit(t *testing.T) {
+	slow(t)
 	both(t, func(t *testing.T, b *bed) {
 		b.block()
 		b.submit(b.task("a", "echo old"))

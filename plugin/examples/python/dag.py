@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc  # type: ignore[import]
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory  # type: ignore[import]
 
 VERSION = 1
 PACKAGE = "gridexec.executor.v1"
