@@ -18,8 +18,8 @@ func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	tokens, asked := tokensOf(ids), among(ids)
-	jobs, err := s.qstat(ctx, func(token string) bool { return tokens[token] })
+	asked := backend.Among(ids)
+	jobs, err := s.qstat(ctx, backend.TokensOf(ids))
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -22,7 +21,12 @@ var (
 
 // History asks by name: given a list of IDs, qacct silently reports only the first.
 func (s *scheduler) History(ctx context.Context, ids []grid.JobID) ([]grid.Job, error) {
-	tokens := slices.DeleteFunc(slices.Collect(maps.Keys(tokensOf(ids))), func(token string) bool { return !backend.IsToken(token) })
+	var tokens []string
+	for _, id := range ids {
+		if backend.IsToken(id.Token) {
+			tokens = append(tokens, id.Token)
+		}
+	}
 	if len(tokens) == 0 {
 		return nil, nil
 	}
@@ -35,7 +39,7 @@ func (s *scheduler) History(ctx context.Context, ids []grid.JobID) ([]grid.Job, 
 	case err != nil:
 		return nil, err
 	}
-	jobs, err := parseHistory(result.Stdout, among(ids), func(id grid.JobID) bool {
+	jobs, err := parseHistory(result.Stdout, backend.Among(ids), func(id grid.JobID) bool {
 		_, deleted := s.deleted.Load(id)
 		return deleted
 	})

@@ -52,20 +52,3 @@ func parseIDs(token, number, indices string) ([]grid.JobID, error) {
 	}
 	return ids, nil
 }
-
-// among returns a test for being one of these jobs. One with no ID is known by its token and index.
-func among(ids []grid.JobID) func(grid.JobID) bool {
-	set := map[grid.JobID]bool{}
-	for _, id := range ids {
-		set[id] = true
-	}
-	return func(id grid.JobID) bool { return set[id] || set[grid.JobID{Token: id.Token, Index: id.Index}] }
-}
-
-func tokensOf(ids []grid.JobID) map[string]bool {
-	tokens := map[string]bool{}
-	for _, id := range ids {
-		tokens[id.Token] = true
-	}
-	return tokens
-}

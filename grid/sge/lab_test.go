@@ -2,6 +2,7 @@ package sge
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/conformance"
+	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/lab"
 )
 
@@ -105,12 +107,20 @@ func TestOnTheLab(t *testing.T) {
 			require.NoError(t, os.WriteFile(path, []byte(text), 0o644))
 			t.Cleanup(func() { assert.NoError(t, os.Remove(path)) })
 		}
-		s, err := New(t.Context(), grid.Options{CommandTimeout: 20 * time.Second})
-		require.NoError(t, err)
-		f := conformance.NewFixture(t, s)
-		ids := submit(f, grid.Resources{}, `echo "<$SGE_ACCOUNT $PWD>" >&2; `+conformance.Linger)
-		assert.Len(t, f.AwaitPhase(ids, grid.Running), 1)
+		f := conformance.NewFixture(t, open(t))
+		r := f.Request(1, `echo "<$SGE_ACCOUNT $PWD>" >&2; `+conformance.Linger)
+		receipt := f.Scheduler.Submit(t.Context(), r)
+		require.Equal(t, grid.Uncertain, receipt.Outcome, receipt.Message)
+		require.Contains(t, receipt.Message, "no answer in "+defaults.GridEngineSyncWait.String())
+		f.Await("one running job", func() bool {
+			jobs := slices.Collect(maps.Values(f.List(nil)))
+			return len(jobs) == 1 && jobs[0].Token == r.Token && jobs[0].Phase == grid.Running
+		})
 		f.Await("its output", func() bool { return strings.Contains(f.Read("log"), "<site />") })
+
+		path := filepath.Join(l.Dir, "default", "common", "sge_request")
+		require.NoError(t, os.WriteFile(path, []byte("-b y -now y -t 1-3\n"), 0o644))
+		f.AwaitPhase(submit(f, grid.Resources{SubmitArgs: []string{"-h"}}, ""), grid.Pending)
 	})
 
 	t.Run("a frozen qmaster stops no start, and decides nothing", func(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"sync"
 
@@ -36,11 +35,8 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"qsub", "qstat", "qdel"} {
-		if _, err := exec.LookPath(name); err != nil {
-			return nil, fmt.Errorf("the commands of Grid Engine are not installed here; run on a submit host, "+
-				"source the cell's settings.sh or choose another scheduler: %w", err)
-		}
+	if err := command.Installed("Grid Engine", "source the cell's settings.sh", "qsub", "qstat", "qdel"); err != nil {
+		return nil, err
 	}
 	s := &scheduler{
 		runner:     command.Runner{Logger: o.Logger, Timeout: o.CommandTimeout},

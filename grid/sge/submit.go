@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
@@ -27,12 +26,16 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 		}
 	}
 	// The files are on a shared filesystem, which may hang.
-	siteArgs, err := backend.Await(ctx, func() ([]string, error) { return withoutSync(s.env), nil })
+	waits, err := backend.Await(ctx, func() (bool, error) { return syncByDefault(s.env), nil })
 	if err != nil {
 		return grid.Receipt{Outcome: grid.RefusedForNow, Message: "reading the default request files: " + err.Error()}
 	}
-	result, err := s.runner.Run(ctx, command.Call{
-		Argv:  slices.Concat([]string{"qsub"}, siteArgs, qsubArgs(r, e, s.memoryMode)),
+	runner := s.runner
+	if waits { // its job outlives it, and is found by its token
+		runner.Timeout = min(runner.Timeout, defaults.GridEngineSyncWait)
+	}
+	result, err := runner.Run(ctx, command.Call{
+		Argv:  append([]string{"qsub"}, qsubArgs(r, e, s.memoryMode)...),
 		Env:   s.env,
 		Stdin: append(prologue(r.Log), r.Script...),
 	})
@@ -82,13 +85,7 @@ func parseReply(result command.Result, err error, count int) grid.Receipt {
 	ids := idLine.FindAllStringSubmatch(result.Stdout, -1)
 	switch {
 	case err != nil:
-		r := grid.Receipt{Message: strings.TrimSuffix(err.Error()+"; "+result.Complaint(), "; ")}
-		if errors.Is(err, syscall.E2BIG) {
-			r.Outcome = grid.Refused
-		} else if errors.Is(err, command.ErrNotStarted) {
-			r.Outcome = grid.RefusedForNow
-		}
-		return r
+		return result.Unfinished(err)
 	case result.Code == 0 && len(ids) == 1 && ids[0][2] == strconv.Itoa(count):
 		r := grid.Receipt{Outcome: grid.Accepted}
 		for index := range count {

@@ -1,0 +1,115 @@
+package sge
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/shim"
+)
+
+func printing(name string) string { return "cat '" + recordedPath(name) + "'; exit 0" }
+func failing(text string) string  { return "echo '" + text + "' >&2; exit 1" }
+
+// standIn answers for every command, so that no real one is reached.
+func standIn(t *testing.T) shim.Dir {
+	commands := []string{"qsub", "qstat", "qdel", "qacct", "qconf"}
+	d := shim.Install(t, t.TempDir(), commands...)
+	t.Setenv("PATH", string(d)+":"+os.Getenv("PATH"))
+	t.Setenv("SGE_ROOT", t.TempDir())
+	for _, name := range commands {
+		d.Fault(t, name, "exit 0")
+	}
+	d.Fault(t, "qstat", printing("qstat-help.txt"))
+	return d
+}
+
+func TestNewNamesWhatIsWrong(t *testing.T) {
+	for _, c := range []struct{ command, fault, words string }{
+		{"qstat", "cat '" + recordedPath("qstat-no-cell.txt") + "' >&2; exit 1", "have no cell"},
+		{"qstat", failing(`error: unable to read qmaster name: qmaster hostname in "act_qmaster" has zero length`), "have no cell"},
+		{"qstat", failing("qstat: invalid option -- h"), "the qstat on PATH is not Grid Engine's"},
+		{"qsub", "echo 'pbs_version = 22.05.11'; exit 0", "the qsub on PATH is not Grid Engine's"},
+		{"qsub", failing("Version: 6.1.3"), "the qsub on PATH is not Grid Engine's"},
+		{"qsub", failing("Unknown option: version\nUsage:\n    qsub [-a start_time]"), "the qsub on PATH is not Grid Engine's"},
+	} {
+		standIn(t).Fault(t, c.command, c.fault)
+		_, err := New(t.Context(), grid.Options{})
+		assert.ErrorContains(t, err, c.words)
+		assert.NotErrorIs(t, err, exec.ErrNotFound)
+	}
+	t.Setenv("PATH", t.TempDir())
+	_, err := New(t.Context(), grid.Options{})
+	assert.ErrorIs(t, err, exec.ErrNotFound)
+}
+
+func TestJobsInErrorCostOneMoreCall(t *testing.T) {
+	d := standIn(t)
+	s := open(t)
+	reasonOf := func(details string) (string, error) {
+		d.Fault(t, "qstat", `if [[ $2 == -j ]]; then `+details+`; fi; `+printing("qstat.xml"))
+		jobs, err := s.List(t.Context(), "t-", nil)
+		for _, j := range jobs {
+			if j.ID == "3.2" {
+				return j.Reason, err
+			}
+		}
+		return "", err
+	}
+	reason, err := reasonOf(printing("qstat-j.xml"))
+	require.NoError(t, err)
+	assert.Equal(t, `unable to find shell "/nope"`, reason)
+	assert.Len(t, d.Calls(t, "qstat")[1:], 2)
+
+	_, err = reasonOf(failing("error: commlib error: got select error (Connection refused)"))
+	assert.Error(t, err, "the job must not be deleted before its reason is read")
+	reason, err = reasonOf(failing("not for users"))
+	require.NoError(t, err)
+	assert.Contains(t, reason, "not for users")
+}
+
+func TestALateRecordIsNotTakenForNoAccounting(t *testing.T) {
+	d := standIn(t)
+	s := open(t)
+	for said, want := range map[string]error{
+		"error: job name t-1 not found":                              nil,
+		"/cell/default/common/accounting: No such file or directory": nil,
+		"/cell/default/common/accounting: Permission denied":         grid.ErrNoHistory,
+	} {
+		d.Fault(t, "qacct", failing(said))
+		jobs, err := s.History(t.Context(), []grid.JobID{{Token: "t-1"}})
+		assert.Empty(t, jobs)
+		assert.Equal(t, want, err, said)
+	}
+}
+
+func TestAParallelEnvironmentIsFoundOnce(t *testing.T) {
+	d := standIn(t)
+	s := open(t)
+	d.Fault(t, "qsub", "echo 7.1-1:1; exit 0")
+	r := grid.Request{Token: "t-1", Count: 1, Log: "/log", Resources: grid.Resources{CPUs: 2}}
+	d.Fault(t, "qconf", failing("no parallel environment defined"))
+	receipt := s.Submit(t.Context(), r)
+	assert.Equal(t, grid.Refused, receipt.Outcome)
+	assert.Contains(t, receipt.Message, "-pe smp")
+
+	d.Fault(t, "qconf", `case $2 in '') echo abaqus smp threaded ;; smp) echo 'allocation_rule $fill_up' ;; *) echo 'allocation_rule $pe_slots' ;; esac; exit 0`)
+	for range 2 {
+		require.Equal(t, grid.Accepted, s.Submit(t.Context(), r).Outcome)
+	}
+	assert.Contains(t, d.Calls(t, "qsub")[2], "-pe threaded 2")
+	assert.Len(t, d.Calls(t, "qconf"), 1+4)
+}
+
+func TestSyncIsSeenInADefaultRequestFile(t *testing.T) {
+	home := t.TempDir()
+	for text, want := range map[string]bool{"-cwd -sync yes\n": true, "# -sync y\n-sync n\n": false} {
+		require.NoError(t, os.WriteFile(filepath.Join(home, ".sge_request"), []byte(text), 0o600))
+		assert.Equal(t, want, syncByDefault([]string{"HOME=" + home, "SGE_ROOT=" + home}), text)
+	}
+}
