@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gridexec/gridexec/internal/unpolled"
 )
 
 // dropCache discards a file's cached pages, or a directory's cached listing. It is only advice.
@@ -36,7 +38,7 @@ func syncFile(file *os.File) (uint32, error) {
 
 func statx(fd int, path string, flags int) (mode uint32, err error) {
 	var st unix.Statx_t
-	err = uninterrupted(func() error {
+	err = unpolled.Uninterrupted(func() error {
 		return unix.Statx(fd, path, flags|unix.AT_STATX_FORCE_SYNC, unix.STATX_BASIC_STATS, &st)
 	})
 	return uint32(st.Mode), err

@@ -8,6 +8,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gridexec/gridexec/internal/unpolled"
 )
 
 var errSpecialFile = errors.New("not a regular file or a directory")
@@ -52,7 +54,7 @@ func (f *FS) Open(ctx context.Context, path string, e Effort) (*os.File, error) 
 }
 
 func list(dir string, limit int) ([]string, error) {
-	file, err := open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+	file, err := unpolled.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +69,7 @@ func list(dir string, limit int) ([]string, error) {
 }
 
 func openFresh(path string) (*os.File, error) {
-	file, err := open(path, unix.O_RDONLY)
+	file, err := unpolled.Open(path, unix.O_RDONLY)
 	if err != nil {
 		return nil, err
 	}
@@ -82,32 +84,6 @@ func openFresh(path string) (*os.File, error) {
 	return file, nil
 }
 
-// open does not wait for a FIFO's writer. It avoids os.OpenFile, which offers the file to the
-// runtime's poller: on FUSE that is a request, and if it blocks, so does the whole process.
-func open(path string, flags int) (*os.File, error) {
-	var fd int
-	err := uninterrupted(func() (err error) {
-		fd, err = unix.Open(path, flags|unix.O_CLOEXEC|unix.O_NONBLOCK|unix.O_NOCTTY, 0o600)
-		return err
-	})
-	if err == nil {
-		if err = unix.SetNonblock(fd, false); err == nil {
-			return os.NewFile(uintptr(fd), path), nil
-		}
-		unix.Close(fd)
-	}
-	return nil, &fs.PathError{Op: "open", Path: path, Err: err}
-}
-
-// uninterrupted repeats a call that a signal broke off, as the runtime's own do on FUSE.
-func uninterrupted(call func() error) error {
-	for {
-		if err := call(); !errors.Is(err, unix.EINTR) {
-			return err
-		}
-	}
-}
-
 // syncByOpening relies on close-to-open consistency, where attributes cannot be asked for.
 func syncByOpening(path string) error {
 	info, err := os.Stat(path)
@@ -115,7 +91,7 @@ func syncByOpening(path string) error {
 		return err
 	}
 	if info.Mode().IsRegular() || info.IsDir() {
-		if file, err := open(path, unix.O_RDONLY); err == nil {
+		if file, err := unpolled.Open(path, unix.O_RDONLY); err == nil {
 			file.Close()
 		}
 	}
@@ -124,6 +100,6 @@ func syncByOpening(path string) error {
 
 func cachedMode(file *os.File) (uint32, error) {
 	var st unix.Stat_t
-	err := uninterrupted(func() error { return unix.Fstat(int(file.Fd()), &st) })
+	err := unpolled.Uninterrupted(func() error { return unix.Fstat(int(file.Fd()), &st) })
 	return uint32(st.Mode), err //nolint:unconvert // it has 16 bits on macOS
 }

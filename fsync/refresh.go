@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/unpolled"
 )
 
 type refreshKey struct {
@@ -88,7 +89,7 @@ func syncDir(dir string) error {
 	if err := syncPath(dir); err != nil {
 		return err
 	}
-	file, err := open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+	file, err := unpolled.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
 		return err
 	}
@@ -101,7 +102,7 @@ func (f *FS) collide(ctx context.Context, dir, name string) error {
 	path := filepath.Join(dir, name)
 	_, err := callOn(ctx, f, dir, path, func() (struct{}, error) {
 		f.counts.exclusive.Add(1)
-		file, err := open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+		file, err := unpolled.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 		if errors.Is(err, fs.ErrExist) || errors.Is(err, unix.EISDIR) {
 			return struct{}{}, nil
 		}

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
+
+	"github.com/gridexec/gridexec/internal/unpolled"
 )
 
 // OS is a real directory, which must exist. Nothing is kept open or remembered between calls.
@@ -20,7 +22,7 @@ func (d osDir) String() string { return string(d) }
 func (d osDir) path(name string) string { return filepath.Join(string(d), name) }
 
 func (d osDir) open() (*os.File, error) {
-	return os.OpenFile(string(d), os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	return unpolled.Open(string(d), os.O_RDONLY|syscall.O_DIRECTORY)
 }
 
 func (d osDir) Names() ([]string, error) {
@@ -35,7 +37,7 @@ func (d osDir) Names() ([]string, error) {
 }
 
 func (d osDir) Open(name string, offset int64) (io.ReadCloser, error) {
-	file, err := os.Open(d.path(name))
+	file, err := unpolled.Open(d.path(name), os.O_RDONLY)
 	if errors.Is(err, fs.ErrNotExist) {
 		file, err = d.openListed(name)
 	}
@@ -57,19 +59,19 @@ func (d osDir) openListed(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.Open(d.path(name))
+	file, err := unpolled.Open(d.path(name), os.O_RDONLY)
 	if !errors.Is(err, fs.ErrNotExist) || !slices.Contains(names, name) {
 		return file, err
 	}
 	// An exclusive create always asks the server, and its refusal corrects the cache.
-	if made, err := os.OpenFile(d.path(name), os.O_RDONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+	if made, err := unpolled.Open(d.path(name), os.O_RDONLY|os.O_CREATE|os.O_EXCL); err == nil {
 		return made, nil
 	}
-	return os.Open(d.path(name))
+	return unpolled.Open(d.path(name), os.O_RDONLY)
 }
 
 func (d osDir) Create(name string) (File, error) {
-	file, err := os.OpenFile(d.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := unpolled.Open(d.path(name), os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if err != nil {
 		return nil, err
 	}
