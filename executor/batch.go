@@ -131,6 +131,8 @@ func (b *batch) checkDirs(ctx context.Context, files *fsync.FS, dirs []firstUse)
 			return context.Cause(ctx)
 		case errors.Is(err, fs.ErrNotExist):
 			return b.invalid(use.task, fmt.Errorf("its directory %q does not exist; create it first", use.dir))
+		case errors.Is(err, fsync.ErrStuck):
+			return fmt.Errorf("cannot check the directory of task %d: %w", use.task+1, err)
 		case err != nil:
 			return b.invalid(use.task, fmt.Errorf("its directory cannot be used: %w", err))
 		case !info.IsDir():
@@ -182,13 +184,22 @@ func checkEnv(pair string) error {
 	return nil
 }
 
-func (t *Task) definition(cwd string) *ledger.Definition {
-	dir := filepath.Clean(t.Dir)
-	if t.Dir == "" {
-		dir = cwd
-	} else if !filepath.IsAbs(dir) {
-		dir = filepath.Join(cwd, dir)
+// absolute reads "link/.." as the kernel does, which neither filepath.Clean nor the wrapper's cd would.
+func absolute(cwd, dir string) string {
+	if !filepath.IsAbs(dir) {
+		dir = cwd + "/" + dir
 	}
+	if !strings.Contains(dir+"/", "/../") {
+		return filepath.Clean(dir)
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+		return resolved
+	}
+	return dir // for checkDirs to refuse
+}
+
+func (t *Task) definition(cwd string) *ledger.Definition {
+	dir := absolute(cwd, t.Dir)
 	return &ledger.Definition{
 		Script: ledger.Text(t.Script), Argv: ledger.Convert[ledger.Text](t.Argv), Dir: ledger.Text(dir),
 		Env: ledger.Convert[ledger.Text](t.Env), Outputs: ledger.Convert[ledger.Text](t.Outputs),

@@ -29,7 +29,7 @@ func (r *Run) Cancel(ctx context.Context, names ...string) error {
 func (r *Run) CancelAll(ctx context.Context) error { return public(r.cancel(ctx, nil)) }
 
 func (r *Run) cancel(ctx context.Context, names []string) error {
-	ids, err := r.find(names)
+	ids, _, err := r.find(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -51,8 +51,12 @@ func (r *Run) cancel(ctx context.Context, names []string) error {
 	err = within(ctx, defaults.CancelTimeout, func(ctx context.Context) error {
 		return r.awaitEach(ctx, ids, func(t *ledger.Task) bool { return !t.Cancelling })
 	})
+	survivors := r.survivors(ids)
+	if err == nil && survivors != "" {
+		err = errors.New("their tasks are lost")
+	}
 	if err != nil {
-		return fmt.Errorf("the cancel is recorded, but these jobs have not been seen to end: %s: %w", r.survivors(ids), err)
+		return fmt.Errorf("the cancel is recorded, but these jobs have not been seen to end: %s: %w", survivors, err)
 	}
 	return nil
 }
@@ -109,10 +113,16 @@ func (r *Run) standIn(ctx context.Context) (_ context.Context, stop func()) {
 
 func (r *Run) survivors(ids []int) string {
 	var jobs []string
-	err := r.view.Read(func(l *ledger.Ledger) error {
+	ctx, cancel := context.WithTimeout(context.Background(), defaults.FileDeadline)
+	defer cancel()
+	err := r.view.Read(ctx, func(l *ledger.Ledger) error {
 		for _, id := range ids {
-			if t := l.Task(id); t != nil && t.Cancelling && t.Live() != nil {
-				job := t.Live().Job()
+			t := l.Task(id)
+			if t == nil || t.Latest() == nil {
+				continue
+			}
+			if a := t.Latest(); a.Cancelling && (a.Verdict == nil && t.Cancelling || a.IsLost()) {
+				job := a.Job()
 				if job.ID == "" {
 					job.ID = "named " + job.Token
 				}

@@ -25,9 +25,10 @@ const page = 1000
 // Watch yields the latest state of each task that has changed since a cursor, then each further
 // change, until it yields an error: that of ctx, or ErrClosed. Changes of one task that the caller
 // is too slow for are merged, so it misses no verdict and holds nobody up.
+// An outage of the scheduler or the filesystem changes no task; Info reports it.
 func (r *Run) Watch(ctx context.Context, after Cursor) iter.Seq2[Status, error] {
 	return func(yield func(Status, error) bool) {
-		position, err := r.position(after)
+		position, err := r.position(ctx, after)
 		for err == nil {
 			var statuses []Status
 			err = r.view.Await(ctx, func(l *ledger.Ledger) (bool, error) {
@@ -50,7 +51,7 @@ func (r *Run) Watch(ctx context.Context, after Cursor) iter.Seq2[Status, error] 
 	}
 }
 
-func (r *Run) position(c Cursor) (ledger.Position, error) {
+func (r *Run) position(ctx context.Context, c Cursor) (ledger.Position, error) {
 	var p ledger.Position
 	if c == "" {
 		return p, nil
@@ -59,7 +60,7 @@ func (r *Run) position(c Cursor) (ledger.Position, error) {
 	if err != nil || cursor(r.view, p) != c {
 		return p, errorf(ErrInvalid, "the cursor %q is not from this run, whose id is %s; use an empty one to start again", c, r.view.ID)
 	}
-	return p, r.view.Read(func(l *ledger.Ledger) error {
+	return p, r.view.Read(ctx, func(l *ledger.Ledger) error {
 		if p.Seq > l.Seq {
 			p = ledger.Position{} // damage took the end of the journal, so anything may have changed
 		}
@@ -72,13 +73,14 @@ func cursor(view *engine.View, p ledger.Position) Cursor {
 }
 
 // List yields the named tasks, or all of them in the order of their submission.
-// If a name is unknown, it yields only an ErrNotFound.
+// If a name is unknown, it yields only an ErrNotFound. Each status has the cursor of the
+// moment when the call began, from which Watch misses no later change.
 func (r *Run) List(ctx context.Context, names ...string) iter.Seq2[Status, error] {
 	return func(yield func(Status, error) bool) {
-		ids, err := r.find(names)
+		ids, began, err := r.find(ctx, names)
 		for ; err == nil && len(ids) > 0; ids = ids[min(page, len(ids)):] {
 			var statuses []Status
-			err = cmp.Or(context.Cause(ctx), r.view.Read(func(l *ledger.Ledger) error {
+			err = cmp.Or(context.Cause(ctx), r.view.Read(ctx, func(l *ledger.Ledger) error {
 				for _, id := range ids[:min(page, len(ids))] {
 					if t := l.Task(id); t != nil {
 						statuses = append(statuses, statusOf(r.view, l, t))
@@ -87,7 +89,7 @@ func (r *Run) List(ctx context.Context, names ...string) iter.Seq2[Status, error
 				return nil
 			}))
 			for _, s := range statuses {
-				if err == nil && !yield(s, nil) {
+				if s.Cursor = began; err == nil && !yield(s, nil) {
 					return
 				}
 			}
@@ -98,9 +100,10 @@ func (r *Run) List(ctx context.Context, names ...string) iter.Seq2[Status, error
 	}
 }
 
-// find returns the numbers of the named tasks, or of all.
-func (r *Run) find(names []string) (ids []int, err error) {
-	err = r.view.Read(func(l *ledger.Ledger) error {
+// find returns the numbers of the named tasks, or of all, and the present place in the run's history.
+func (r *Run) find(ctx context.Context, names []string) (ids []int, now Cursor, err error) {
+	err = r.view.Read(ctx, func(l *ledger.Ledger) error {
+		now = cursor(r.view, ledger.Position{Seq: l.Seq, Task: l.LastTask()})
 		if len(names) == 0 {
 			for t := range l.Tasks() {
 				ids = append(ids, t.ID)
@@ -115,7 +118,7 @@ func (r *Run) find(names []string) (ids []int, err error) {
 		}
 		return nil
 	})
-	return ids, err
+	return ids, now, err
 }
 
 func named(l *ledger.Ledger, name string) (*ledger.Task, error) {
@@ -131,7 +134,7 @@ func (r *Run) Wait(ctx context.Context, names ...string) error {
 	if len(names) == 0 {
 		return public(r.view.Await(ctx, func(l *ledger.Ledger) (bool, error) { return l.Unfinished == 0, nil }))
 	}
-	ids, err := r.find(names)
+	ids, _, err := r.find(ctx, names)
 	if err != nil {
 		return public(err)
 	}
@@ -148,9 +151,9 @@ func (r *Run) awaitEach(ctx context.Context, ids []int, done func(*ledger.Task) 
 }
 
 // Attempts returns a task's attempts, oldest first.
-func (r *Run) Attempts(_ context.Context, name string) ([]Attempt, error) {
+func (r *Run) Attempts(ctx context.Context, name string) ([]Attempt, error) {
 	var attempts []Attempt
-	err := r.view.Read(func(l *ledger.Ledger) error {
+	err := r.view.Read(ctx, func(l *ledger.Ledger) error {
 		t, err := named(l, name)
 		if err != nil {
 			return err
@@ -170,7 +173,7 @@ func (r *Run) Logs(ctx context.Context, name string, o LogOptions) (io.ReadClose
 		return nil, errorf(ErrInvalid, "there is no attempt %d; they are numbered from 1", o.Attempt)
 	}
 	var id rundir.AttemptID
-	err := r.view.Read(func(l *ledger.Ledger) error {
+	err := r.view.Read(ctx, func(l *ledger.Ledger) error {
 		t, err := named(l, name)
 		if err != nil {
 			return err
@@ -202,9 +205,9 @@ func (r publicReader) Read(p []byte) (int, error) {
 }
 
 // Info describes the run.
-func (r *Run) Info(context.Context) (Info, error) {
+func (r *Run) Info(ctx context.Context) (Info, error) {
 	info := Info{ID: r.view.ID, Dir: string(r.view.Dir), Counts: map[State]int{}}
-	err := r.view.Read(func(l *ledger.Ledger) error {
+	err := r.view.Read(ctx, func(l *ledger.Ledger) error {
 		info.Scheduler = l.Opened.Scheduler
 		for t := range l.Tasks() {
 			info.Counts[State(t.State())]++

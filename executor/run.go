@@ -15,6 +15,7 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/core"
 	"github.com/gridexec/gridexec/executor/internal/engine"
 	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/grid"
 )
 
@@ -98,6 +99,7 @@ func public(err error) error {
 		return &kindError{ErrClosed, err}
 	case errors.Is(err, engine.ErrNoRun):
 		return &kindError{ErrNotFound, err}
+	case errors.Is(err, fsync.ErrStuck): // it may pass, so it is not bad input
 	case unusable || errors.Is(err, fs.ErrPermission):
 		return &kindError{ErrInvalid, err}
 	}

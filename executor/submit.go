@@ -11,7 +11,8 @@ import (
 )
 
 // Submit adds tasks to the run, all or none, and returns their names once they are in its journal.
-// Submitting a task again gives the same task, so a call whose answer was lost can be repeated.
+// Submitting a task again gives the same task, so a call whose answer was lost can be repeated;
+// leave out RerunFailed and RerunCancelled then, which apply to whatever has ended so by that time.
 // An error about one task is a *TaskError.
 func (r *Run) Submit(ctx context.Context, tasks []Task, o SubmitOptions) ([]string, error) {
 	if r.owner == nil {
@@ -22,7 +23,7 @@ func (r *Run) Submit(ctx context.Context, tasks []Task, o SubmitOptions) ([]stri
 		return nil, err
 	}
 	var dirs []firstUse
-	if err := r.view.Read(func(l *ledger.Ledger) error { dirs = b.dirsNeeded(l); return nil }); err != nil {
+	if err := r.view.Read(ctx, func(l *ledger.Ledger) error { dirs = b.dirsNeeded(l); return nil }); err != nil {
 		return nil, public(err)
 	}
 	if err := b.checkDirs(ctx, r.view.Files, dirs); err != nil {
@@ -74,7 +75,7 @@ func Preview(ctx context.Context, cfg Config, tasks []Task, o SubmitOptions) (Pl
 			err = compare(ledger.New())
 		}
 	case err == nil:
-		err = view.Read(func(l *ledger.Ledger) error {
+		err = view.Read(ctx, func(l *ledger.Ledger) error {
 			err := compare(l)
 			plan.Removed = removed(view, l, plan.Tasks)
 			return err

@@ -28,7 +28,7 @@ type Scheduler interface {
 	// element, with ended ones for as long as the scheduler shows them. The listing is
 	// complete or it is an error. It covers every cluster that expected names, and its
 	// cost does not grow with expected. A job whose submit was uncertain is expected with no ID;
-	// if it cannot be sought from here, it is listed so, in the phase Unknown.
+	// if it cannot be sought from here, it is listed so, as OutOfReach.
 	List(ctx context.Context, prefix string, expected []JobID) ([]Job, error)
 
 	// History returns what accounting knows of the latest run of these jobs. A job with no
@@ -64,7 +64,7 @@ type Options struct {
 	Logger hclog.Logger
 	// CommandTimeout is the deadline of one scheduler command. It defaults to three minutes.
 	CommandTimeout time.Duration
-	// MemoryMode defaults to MemoryPerJob.
+	// MemoryMode defaults to MemoryPerJob, unless the back end says otherwise.
 	MemoryMode MemoryMode
 }
 
@@ -199,6 +199,8 @@ type Job struct {
 	// PeakMemory, in bytes, and CPU are what the job used, where the scheduler says.
 	PeakMemory int64
 	CPU        time.Duration
+	// OutOfReach, in the phase Unknown, says that this machine can neither see nor cancel the job.
+	OutOfReach bool
 	// Leftover says that an ended job stays with the scheduler until it is cancelled,
 	// as one in Grid Engine's Eqw or LSF's ZOMBI does.
 	Leftover bool

@@ -111,14 +111,14 @@ func (s *scheduler) seek(ids []grid.JobID) (unreachable []grid.Job, err error) {
 		case id.ID == "" && (id.Cluster == "" || process.boot == s.boot):
 			tokens[id.Token] = true
 		case !ok:
-			unreachable = append(unreachable, grid.Job{JobID: id, State: "unknown", Reason: "its ID is not that of a local job"})
+			unreachable = append(unreachable, grid.Job{JobID: id, OutOfReach: true, State: "unknown", Reason: "its ID is not that of a local job"})
 		case process.boot == s.boot: // whatever the machine was called then
 			if err := s.seekProcess(keyOf(id), process); err != nil {
 				return nil, err
 			}
 		case process.host != s.host:
-			reason := fmt.Sprintf("it was started on %s, and can be followed or cancelled only there", process.host)
-			unreachable = append(unreachable, grid.Job{JobID: id, State: "unknown", Reason: reason, Host: process.host})
+			reason := fmt.Sprintf("it was started on %s, and can be followed or ended only there; a cancel from here gives it up", process.host)
+			unreachable = append(unreachable, grid.Job{JobID: id, OutOfReach: true, State: "unknown", Reason: reason, Host: process.host})
 		}
 	}
 	if len(tokens) > 0 {

@@ -64,7 +64,8 @@ func (c *Core) track(la *ledger.Attempt) *attempt {
 }
 
 func (c *Core) watch(la *ledger.Attempt) *attempt {
-	c.queue.use(la.Settings.Shape, 1)
+	c.queue.inFlight++
+	c.queue.occupy(la.Settings.Shape, 1)
 	c.inbox.stirredAt = c.now
 	return c.track(la)
 }
@@ -80,7 +81,10 @@ func (c *Core) unwatch(a *attempt) {
 	a.done = true
 	delete(c.byID, a.ID)
 	if !a.late {
-		c.queue.use(a.Settings.Shape, -1)
+		c.queue.inFlight--
+		if !a.job.outOfReach {
+			c.queue.occupy(a.Settings.Shape, -1)
+		}
 		c.inbox.stirredAt = c.now
 		c.enqueue(a.Task)
 	}

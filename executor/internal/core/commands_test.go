@@ -151,7 +151,7 @@ func row(state string, o options) *grid.Job {
 	job := &grid.Job{State: state, Reason: o["reason"], Code: o.number("code", 0), Restarted: o.has("restarted"), CodeInexact: o.has("inexact"), Leftover: o.has("leftover")}
 	job.Ending = map[string]grid.Ending{
 		"COMPLETED": grid.Exited, "FAILED": grid.Exited, "TIMEOUT": grid.TimeLimit, "CANCELLED": grid.Cancelled,
-		"OUT_OF_MEMORY": grid.OutOfMemory, "NODE_FAIL": grid.NodeFailure, "PREEMPTED": grid.Preempted,
+		"OUT_OF_MEMORY": grid.OutOfMemory, "NODE_FAIL": grid.NodeFailure, "PREEMPTED": grid.Preempted, "KILLED": grid.Signalled,
 	}[state]
 	switch {
 	case state == "gone":

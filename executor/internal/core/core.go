@@ -18,6 +18,7 @@ type Config struct {
 	// TokenPrefix is the same for all owners of a run, and Epoch is different for each.
 	TokenPrefix string
 	Epoch       uint64
+	Dir         string
 	Traits      grid.Traits
 	MemoryMode  grid.MemoryMode
 	// Route is that of a grid.Router, or nil. It is a pure function.
@@ -28,6 +29,8 @@ type Config struct {
 	MarkerTimeout time.Duration
 	// Hold keeps waiting tasks back until the first Add.
 	Hold bool
+	// NoticesLost says that the attempts which are live at the start may have had notices that are gone.
+	NoticesLost bool
 }
 
 // Moment counts steps. It says which of two events came first, where times could be equal.
@@ -138,7 +141,7 @@ func (c *Core) trouble(source ledger.Source, what string, err error) {
 // resume picks up where the last owner stopped. A submit that it left unanswered is uncertain.
 func (c *Core) resume() {
 	c.record(ledger.Record{Opened: &ledger.Opened{
-		Scheduler: c.cfg.Traits.Name, MemoryMode: string(c.cfg.MemoryMode), At: c.unixMilli(),
+		Dir: ledger.Text(c.cfg.Dir), Scheduler: c.cfg.Traits.Name, MemoryMode: string(c.cfg.MemoryMode), At: c.unixMilli(),
 	}})
 	for t := range c.ledger.Tasks() {
 		switch last := t.Latest(); {
@@ -151,6 +154,9 @@ func (c *Core) resume() {
 			c.lost = append(c.lost, last)
 			c.read(c.watchLate(last), true)
 		}
+	}
+	if c.cfg.NoticesLost {
+		c.loseNotices()
 	}
 	if c.ledger.HasSubmitted() {
 		c.poller.owed, c.inbox.owed = goneAfter, true

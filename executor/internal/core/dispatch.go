@@ -64,7 +64,7 @@ func (c *Core) room(s ledger.Shape) int {
 	if t.Memory > 0 && s.Memory > 0 {
 		room = min(room, int((t.Memory-q.memory)/s.Memory))
 	}
-	if q.inFlight == 0 {
+	if q.cpus == 0 {
 		return max(room, 1) // what can never fit is for the back end to refuse
 	}
 	return room

@@ -34,16 +34,28 @@ func (c *Core) advance(a *attempt) {
 		c.weighSilence(a)
 	case (a.job.relapsed || a.job.outOfReach) && a.fenceable():
 		c.fence(a)
+	case a.job.outOfReach && a.Cancelling:
+		c.giveUp(a)
 	default:
 		c.awaitJob(a)
 	}
-	if !a.done && !a.late && a.Cancelling && !a.job.over() && (a.claimed() || a.fenceTried) {
+	if !a.done && !a.late && a.Cancelling && !a.job.over() && !a.job.outOfReach && (a.claimed() || a.fenceTried) {
 		c.cancelJob(a)
 		c.hurry(a, min(c.hurriedPoll(), defaults.Gather))
 	}
 }
 
 func (a *attempt) fenceable() bool { return !a.claimed() && a.fence == FenceUnanswered }
+
+// giveUp ends a cancelled attempt whose job cannot be reached, perhaps ever again, after a last look for its marker.
+func (c *Core) giveUp(a *attempt) {
+	if a.missed.final {
+		c.finish(a, &ledger.Verdict{State: ledger.Failed, Cause: ledger.Lost, Detail: textf("given up by a cancel, and it may still run; %s", a.Reason)})
+	} else if !a.busy && (a.failures == 0 || c.due(a.retryAt)) {
+		c.read(a, true)
+		a.reading.final = true
+	}
+}
 
 // awaitJob waits for an attempt whose job may be alive.
 func (c *Core) awaitJob(a *attempt) {
@@ -92,6 +104,9 @@ func (c *Core) weighMarker(a *attempt) {
 // awaitReason reports whether the scheduler has said, or never will, why a job was signalled.
 func (c *Core) awaitReason(a *attempt) bool {
 	j := &a.job
+	if j.outOfReach {
+		return true
+	}
 	if j.over() {
 		return j.cancelSent && a.Cancelling || c.awaitRecord(a)
 	}
@@ -106,7 +121,7 @@ func (c *Core) awaitReason(a *attempt) bool {
 func (c *Core) weighFence(a *attempt) {
 	if !a.Cancelling {
 		c.finish(a, a.neverStarted())
-	} else if a.job.over() {
+	} else if a.job.over() || a.job.outOfReach {
 		c.finish(a, &ledger.Verdict{State: ledger.Cancelled, Detail: cancelledUnstarted, Fenced: true})
 	}
 }
@@ -115,7 +130,8 @@ func (c *Core) weighFence(a *attempt) {
 func (c *Core) weighSilence(a *attempt) {
 	j := &a.job
 	if a.missed.began < j.overAt || !a.missed.thorough && a.fenceable() {
-		if c.idle(a) {
+		// With its notice in hand, a marker that blocks holds nothing up.
+		if c.inboxListedSince(j.overAt) && c.idle(a) {
 			c.read(a, true)
 		}
 		return

@@ -3,6 +3,7 @@ package core
 import (
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // noticeReads is how often a marker that is absent or partial is read before its notice stands in for it.
@@ -54,18 +55,14 @@ func (c *Core) fence(a *attempt) {
 	if a.fenceWanted == 0 {
 		a.fenceWanted, a.retryAt = c.moment, 0
 	}
-	if c.inbox.answered < a.fenceWanted {
-		c.inbox.neededSince = max(c.inbox.neededSince, a.fenceWanted)
-		return
-	}
-	if !c.idle(a) {
+	if !c.inboxListedSince(a.fenceWanted) || !c.idle(a) {
 		return
 	}
 	if a.Job().ID == "" && !a.Unfound {
 		c.record(ledger.Record{Note: &ledger.Note{Attempt: a.ID, Text: a.Note, Unfound: true}})
 	}
 	a.busy = true
-	c.act(Fence{Attempt: a.ID})
+	c.act(Fence{Attempt: a.ID, NeedsDirectory: a.NoticeLost})
 }
 
 func (in FenceTried) deliver(c *Core) {
@@ -104,7 +101,13 @@ func (in OutputsChecked) deliver(c *Core) {
 	if a == nil {
 		return
 	}
+	if in.Unanswered && c.ledger.Troubles[ledger.Inbox] != "" {
+		a.pause = 0 // the whole filesystem is silent, so the wait stands still
+	}
 	c.wait(a, c.cfg.MarkerTimeout)
+	if in.Unanswered {
+		a.retryAt = max(a.retryAt, c.now+defaults.InboxPoll)
+	}
 	a.outputsErr = in.Err
 	if a.outputsSeen = in.Err == nil || a.waited >= c.cfg.MarkerTimeout; !a.outputsSeen {
 		c.note(a, "it has succeeded, but an output is not yet visible here: "+in.Err.Error())

@@ -50,6 +50,9 @@ func (in InboxListed) deliver(c *Core) {
 	box := &c.inbox
 	box.answered, box.began = box.began, 0
 	c.trouble(ledger.Inbox, "the inbox cannot be listed", in.Err)
+	if in.Deleted {
+		c.loseNotices()
+	}
 	for _, name := range in.Names {
 		if _, handled := box.handled[name]; handled || c.handleNotice(name) {
 			box.handled[name] = c.moment
@@ -59,6 +62,21 @@ func (in InboxListed) deliver(c *Core) {
 		maps.DeleteFunc(box.handled, func(_ string, shown Moment) bool { return shown != c.moment })
 	}
 	c.advanceAll()
+}
+
+// loseNotices records that, for the live attempts, the lack of a notice no longer shows anything.
+func (c *Core) loseNotices() {
+	for _, a := range c.watched {
+		if !a.done && !a.late && !a.NoticeLost && !a.claimed() {
+			c.record(ledger.Record{Note: &ledger.Note{Attempt: a.ID, Text: a.Note, NoticeLost: true}})
+		}
+	}
+}
+
+// inboxListedSince reports whether a listing that began then or later has returned, and else asks for one.
+func (c *Core) inboxListedSince(m Moment) bool {
+	c.inbox.neededSince = max(c.inbox.neededSince, m)
+	return c.inbox.answered >= m
 }
 
 // handleNotice reports false for a notice that has to be looked at again.

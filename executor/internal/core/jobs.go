@@ -29,7 +29,7 @@ type job struct {
 	requeued bool
 	// relapsed says that it is pending after having been shown running.
 	relapsed bool
-	// outOfReach says that it may not exist, and cannot be sought from this machine.
+	// outOfReach says that this machine can neither see nor cancel it. It uses none of our CPUs.
 	outOfReach bool
 	// disputed says that history calls it alive, or cannot be asked.
 	disputed     bool
@@ -192,7 +192,11 @@ func (c *Core) observe(a *attempt, row *grid.Job, began Moment) {
 			a.resetWait()
 		}
 		j.absences, j.overAt, j.record, j.disputed = 0, 0, nil, false
-		j.relapsed, j.outOfReach = row.Phase == grid.Pending && a.Ran, row.ID == ""
+		j.relapsed = row.Phase == grid.Pending && a.Ran
+		if row.OutOfReach && !j.outOfReach {
+			j.outOfReach = true
+			c.queue.occupy(a.Settings.Shape, -1)
+		}
 	}
 }
 

@@ -148,8 +148,9 @@ type ListInbox struct{ look }
 
 // InboxListed answers ListInbox.
 type InboxListed struct {
-	Names []string
-	Err   error
+	Names   []string
+	Err     error
+	Deleted bool
 }
 
 // ReadMarker asks for a marker. It is answered by MarkerRead.
@@ -185,6 +186,8 @@ type MarkerRead struct {
 type Fence struct {
 	effect
 	Attempt rundir.AttemptID
+	// NeedsDirectory says that, its notice being gone, an attempt with no directory may as well have run and been deleted.
+	NeedsDirectory bool
 }
 
 // FenceResult is what came of a fence.
@@ -195,7 +198,7 @@ const (
 	FenceUnanswered FenceResult = iota // stuck or failed; it may yet take effect
 	Fenced
 	Claimed
-	NoShard // deleted, so nothing can be proved
+	Deleted // its shard or its directory is gone, so nothing can be proved
 )
 
 // FenceTried answers Fence.
@@ -216,8 +219,9 @@ type CheckOutputs struct {
 
 // OutputsChecked answers CheckOutputs. Err names the first output that is not as recorded.
 type OutputsChecked struct {
-	Attempt rundir.AttemptID
-	Err     error
+	Attempt    rundir.AttemptID
+	Unanswered bool
+	Err        error
 }
 
 // RemoveNotice removes a notice at leisure. It has no answer.

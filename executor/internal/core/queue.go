@@ -93,9 +93,8 @@ func (q *queue) pop(l *line) {
 	}
 }
 
-// use adds n attempts of a shape to what is in flight.
-func (q *queue) use(s ledger.Shape, n int) {
-	q.inFlight += n
+// occupy adds n jobs of a shape to what is used of a back end that has no queue.
+func (q *queue) occupy(s ledger.Shape, n int) {
 	q.cpus += n * max(s.CPUs, 1)
 	q.memory += int64(n) * s.Memory
 }

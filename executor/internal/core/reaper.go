@@ -14,6 +14,7 @@ type reaper struct {
 	// doomed holds the jobs for the next call, the first of which came at doomedAt.
 	doomed   []grid.JobID
 	doomedAt time.Duration
+	isDoomed map[grid.JobID]bool
 	sending  bool
 	// strays holds those in the last listing, with the poller's clock when each was first seen.
 	strays map[jobKey]time.Duration
@@ -40,10 +41,10 @@ func (c *Core) cancelJob(a *attempt) {
 func (c *Core) doom(id grid.JobID) {
 	r := &c.reaper
 	if len(r.doomed) == 0 {
-		r.doomedAt = c.now
+		r.doomedAt, r.isDoomed = c.now, map[grid.JobID]bool{}
 	}
-	if !slices.Contains(r.doomed, id) {
-		r.doomed = append(r.doomed, id)
+	if !r.isDoomed[id] {
+		r.doomed, r.isDoomed[id] = append(r.doomed, id), true
 	}
 }
 
@@ -79,7 +80,7 @@ func (c *Core) findStrays(jobs []grid.Job) {
 	strays := map[jobKey]time.Duration{}
 	for i := range jobs {
 		row := &jobs[i]
-		if row.Phase == grid.Ended && !row.Leftover || row.ID == "" { // with no ID it is out of reach
+		if row.Phase == grid.Ended && !row.Leftover || row.OutOfReach {
 			continue
 		}
 		spent, fenced := c.spent(row)

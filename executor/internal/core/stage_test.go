@@ -174,7 +174,7 @@ func (s *stage) answer(action core.Action) core.Input {
 		return core.JobsCancelled{}
 	case core.ListInbox:
 		if err := s.fault("inbox"); err != nil {
-			return core.InboxListed{Err: err}
+			return core.InboxListed{Err: err, Deleted: s.faults["inbox-itself"]}
 		}
 		return core.InboxListed{Names: slices.Clone(s.notices)}
 	case core.RemoveNotice:
@@ -185,7 +185,7 @@ func (s *stage) answer(action core.Action) core.Input {
 	case core.Fence:
 		return s.fence(a)
 	case core.CheckOutputs:
-		return core.OutputsChecked{Attempt: a.Attempt, Err: s.fault("outputs")}
+		return core.OutputsChecked{Attempt: a.Attempt, Err: s.fault("outputs"), Unanswered: s.faults["outputs"]}
 	}
 	return nil
 }
@@ -197,7 +197,7 @@ func (s *stage) list(expected []grid.JobID) []grid.Job {
 	var rows []grid.Job
 	for _, id := range expected {
 		if id.Cluster != "" && id.Cluster != s.cfg.Route(grid.Resources{}) {
-			rows = append(rows, grid.Job{JobID: id, State: "unknown", Reason: "it was started on " + id.Cluster})
+			rows = append(rows, grid.Job{JobID: id, OutOfReach: true, State: "unknown", Reason: "it was started on " + id.Cluster})
 		}
 	}
 	return rows
@@ -270,13 +270,13 @@ func (s *stage) fence(a core.Fence) core.FenceTried {
 	d, tried := s.dir(a.Attempt), core.FenceTried{Attempt: a.Attempt, Err: s.fault("fences")}
 	switch {
 	case tried.Err != nil:
-	case s.faults["shard"]:
-		tried.Result = core.NoShard
+	case s.faults["shard"] || a.NeedsDirectory && !d.claimed:
+		tried.Result = core.Deleted
 	case d.claimed:
 		tried.Result = core.Claimed
 	default:
 		tried.Result, d.fenced = core.Fenced, true
 	}
-	s.say("fence %v: %s", a.Attempt, []string{"no answer", "fenced", "claimed", "no shard"}[tried.Result])
+	s.say("fence %v: %s", a.Attempt, []string{"no answer", "fenced", "claimed", "deleted"}[tried.Result])
 	return tried
 }

@@ -32,7 +32,7 @@ func (c *Core) finish(a *attempt, v *ledger.Verdict) {
 		c.inbox.owed = true // for the notice that is on its way
 	}
 	c.poller.owed = goneAfter + 1 // the one under way may have begun before its job existed
-	if v.Fenced && !a.job.over() || a.job.record != nil && a.job.record.Leftover {
+	if v.Fenced && !a.job.over() && !a.job.outOfReach || a.job.record != nil && a.job.record.Leftover {
 		c.cancelJob(a)
 	}
 	if a.job.requeued || v.Fenced && a.job.record == nil {
@@ -141,6 +141,8 @@ func (a *attempt) byInterruption() *ledger.Verdict {
 func (a *attempt) byScheduler(waited time.Duration) *ledger.Verdict {
 	v := &ledger.Verdict{State: ledger.Failed, Cause: ledger.Lost}
 	switch r := a.usableRecord(); {
+	case r != nil && a.Cancelling && (r.Ending == grid.Signalled || r.Ending == grid.Exited && r.Code > 128):
+		v.State, v.Cause = ledger.Cancelled, "" // some schedulers record their own kill as a signal
 	case r != nil:
 		v.Host = r.Host
 		explain(v, r)

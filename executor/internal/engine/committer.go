@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gridexec/gridexec/executor/internal/baton"
@@ -31,6 +32,7 @@ type committer struct {
 	pending group
 
 	wanted, closing, closed chan struct{}
+	draining                atomic.Bool
 	// err is set before closed is closed.
 	err error
 }
@@ -81,6 +83,9 @@ func (c *committer) run() {
 		if err := c.commitPending(); err != nil {
 			c.engine.log.Debug("stopping", "error", err)
 			c.engine.fail(err)
+			if c.draining.Load() {
+				c.err = err // no other call is left to report it
+			}
 			if !errors.Is(err, ErrDeposed) {
 				_ = c.baton.Release() // so that a resume need not wait, if the filesystem allows even that
 			}
@@ -98,13 +103,16 @@ func (c *committer) commitPending() error {
 	c.mu.Unlock()
 
 	e := c.engine
+	warned := make(chan struct{})
 	stalled := time.AfterFunc(defaults.FileDeadline, func() {
+		defer close(warned)
 		text := fmt.Sprintf("a write to the journal or the baton in %q has not returned; the run waits for it", e.Dir)
 		e.log.Warn(text)
 		e.setStall(text)
 	})
 	err := c.write(g.records)
 	if !stalled.Stop() {
+		<-warned
 		e.setStall("")
 	}
 	if err != nil {

@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/gridexec/gridexec/executor/internal/core"
-	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
@@ -29,9 +28,9 @@ type Engine struct {
 	log         hclog.Logger
 
 	// Each kind of file call has its own cap on stuck calls, so that none can starve another:
-	// needed is for calls that a verdict or a submit waits for, optional for the other reads
-	// of markers, outputs for users' files, and inbox for listing it.
-	needed, optional, outputs, inbox *fsync.FS
+	// needed is for the reads of markers that a verdict waits for, optional for the other ones,
+	// outputs for users' files, and inbox for listing it.
+	needed, optional, fences, submits, outputs, inbox *fsync.FS
 
 	// ctx ends when the workers must stop.
 	ctx       context.Context
@@ -42,9 +41,7 @@ type Engine struct {
 	committer *committer
 	tidier    *tidier
 
-	// mendedOver holds the attempts whose verdicts, after which notices are removed, may have been lost to damage.
-	mendedOver   map[rundir.AttemptID]bool
-	inboxDeleted atomic.Bool
+	savingEnv sync.Mutex
 
 	lastCall atomic.Uint64
 	replies  sync.Map // call → chan core.Reply
@@ -58,7 +55,7 @@ func newEngine(v *View, scheduler grid.Scheduler, tokenPrefix string, log hclog.
 	files := func() *fsync.FS { return fsync.New(fsync.Options{Logger: log}) }
 	e := &Engine{
 		View: v, Scheduler: scheduler, tokenPrefix: tokenPrefix, log: log,
-		needed: files(), optional: files(), outputs: files(), inbox: files(),
+		needed: files(), optional: files(), fences: files(), submits: files(), outputs: files(), inbox: files(),
 		inputs: make(chan core.Input, 64), ready: make(chan struct{}), drained: make(chan struct{}),
 	}
 	e.ctx, e.stop = context.WithCancel(context.Background())
@@ -201,6 +198,7 @@ func (e *Engine) fail(err error) {
 // Close lets a submit or a cancel return, commits what is left and releases the baton, all within a bound.
 func (e *Engine) Close() error {
 	e.closeOnce.Do(func() {
+		e.committer.draining.Store(true)
 		e.send(core.Drain{})
 		// Half for the scheduler, so that a hung command leaves time for the journal.
 		await(e.drained, defaults.CloseTimeout/2)
@@ -229,7 +227,7 @@ func await(done <-chan struct{}, limit time.Duration) bool {
 }
 
 func (e *Engine) allFiles() []*fsync.FS {
-	return []*fsync.FS{e.Files, e.needed, e.optional, e.outputs, e.inbox, e.tidier.files}
+	return []*fsync.FS{e.Files, e.needed, e.optional, e.fences, e.submits, e.outputs, e.inbox, e.tidier.files}
 }
 
 func (e *Engine) stuck() error {
@@ -255,7 +253,7 @@ func Abridge(items []string) string {
 
 func (e *Engine) logCounts() {
 	var tasks fsync.Counts
-	for _, files := range []*fsync.FS{e.needed, e.optional} {
+	for _, files := range []*fsync.FS{e.needed, e.optional, e.fences, e.submits} {
 		counts := files.Counts()
 		tasks.Cheap, tasks.Listings = tasks.Cheap+counts.Cheap, tasks.Listings+counts.Listings
 	}

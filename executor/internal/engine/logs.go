@@ -68,11 +68,17 @@ func (l *Log) await() (ended bool, err error) {
 	if l.offset == 0 && l.opened {
 		pause = defaults.InboxPoll / 2 // a job may queue for hours
 	}
+	if !l.opened {
+		pause = defaults.FileDeadline // the first look waits for nothing but the journal
+	}
 	ctx, cancel := context.WithTimeout(l.ctx, pause)
 	defer cancel()
 	err = l.view.Await(ctx, func(state *ledger.Ledger) (bool, error) {
-		a := state.Attempt(l.attempt)
-		ended = a != nil && a.Verdict != nil || a == nil && state.Task(l.attempt.Task).Verdict != nil
+		if a := state.Attempt(l.attempt); a != nil {
+			ended = a.Verdict != nil
+		} else if t := state.Task(l.attempt.Task); t == nil || t.Verdict != nil {
+			ended = true
+		}
 		return ended || !l.opened, nil
 	})
 	if ctx.Err() != nil {

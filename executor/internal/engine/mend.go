@@ -60,16 +60,6 @@ func mend(ctx context.Context, v *View, state *ledger.Ledger, damage []journal.D
 	return m.records, nil
 }
 
-func liveAttempts(state *ledger.Ledger) map[rundir.AttemptID]bool {
-	live := map[rundir.AttemptID]bool{}
-	for t := range state.Tasks() {
-		if a := t.Live(); a != nil {
-			live[a.ID] = true
-		}
-	}
-	return live
-}
-
 // tokensInOrder returns the tokens of the scripts, by epoch and then by count.
 func tokensInOrder(names []string) []string {
 	var tokens []string

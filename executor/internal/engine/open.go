@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -13,6 +14,7 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/journal"
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
@@ -100,7 +102,8 @@ func own(ctx context.Context, v *View, log hclog.Logger) (*baton.Baton, error) {
 
 // load reads the journal, begins a segment of its own, mends what is damaged and starts the engine.
 func load(ctx context.Context, v *View, held *baton.Baton, o Options) (*Engine, error) {
-	var err error
+	_, err := v.Files.Stat(ctx, v.Dir.Inbox(), fsync.Listing)
+	inboxDeleted := errors.Is(err, fs.ErrNotExist)
 	if v.ID, err = readID(ctx, v.Files, v.Dir); errors.Is(err, ErrNoRun) {
 		v.ID, err = createRun(v.Dir)
 	} else if err == nil {
@@ -113,6 +116,9 @@ func load(ctx context.Context, v *View, held *baton.Baton, o Options) (*Engine, 
 	reader := journal.NewReader(newTimedDir(v.Files, v.Dir.Journal())).Expect(held.Committed())
 	if err := reader.Read(ledger.Replay(state, v.ledger)); err != nil {
 		return nil, fmt.Errorf("cannot read the journal: %w", err)
+	}
+	if err := checkNotACopy(ctx, v, held, rundir.Dir(state.Opened.Dir)); err != nil {
+		return nil, err
 	}
 	scheduler, cfg, err := o.Configure(state)
 	if err != nil {
@@ -131,10 +137,9 @@ func load(ctx context.Context, v *View, held *baton.Baton, o Options) (*Engine, 
 	if router, ok := scheduler.(grid.Router); ok {
 		cfg.Route = router.Route
 	}
+	// A notice is removed after its verdict, so damage that took the verdict has taken both.
+	cfg.Dir, cfg.NoticesLost = string(v.Dir), inboxDeleted || mended != nil
 	e := newEngine(v, scheduler, cfg.TokenPrefix, o.Logger)
-	if mended != nil {
-		e.mendedOver = liveAttempts(state)
-	}
 	e.committer = newCommitter(e, writer, held)
 	e.committer.add(mended, nil)
 	e.start(core.New(cfg, state, time.Now()))

@@ -31,10 +31,7 @@ func (v *View) RequestCancel(ctx context.Context, cancel core.Cancel) (name stri
 		return "", err
 	}
 	name = requestPrefix + rand.Text()
-	return name, do(ctx, v.Files, v.Dir.Requests(), func() error {
-		_ = os.Mkdir(v.Dir.Requests(), 0o777) // in case a user has deleted it; any other failure shows next
-		return os.WriteFile(filepath.Join(v.Dir.Requests(), name), content, 0o600)
-	})
+	return name, do(ctx, v.Files, v.Dir.Requests(), func() error { return writeFile(filepath.Join(v.Dir.Requests(), name), content, false) })
 }
 
 // RemoveRequest removes a request that is done, or that must not surprise a later owner.

@@ -52,21 +52,21 @@ func (e *Engine) prepare(a core.SubmitJobs, script []byte) error {
 	checked := -1
 	for _, w := range a.Jobs {
 		if shard := w.ID.Shard(); shard != checked {
-			if _, err := e.needed.Stat(e.ctx, e.Dir.Shard(shard), fsync.Cheap); err != nil {
+			if _, err := e.submits.Stat(e.ctx, e.Dir.Shard(shard), fsync.Cheap); err != nil {
 				return err
 			}
 			checked = shard
 		}
 	}
-	return do(e.ctx, e.needed, e.Dir.Jobs(), func() error {
-		_ = os.Mkdir(e.Dir.Jobs(), 0o777) // in case a user has deleted it; any other failure shows next
-		return os.WriteFile(e.Dir.Script(a.Token), script, 0o600)
-	})
+	if e.Scheduler.Traits().CPUs > 0 { // with no queue there is a submit for nearly every task
+		script = wrapper.Table(script)
+	}
+	return do(e.ctx, e.submits, e.Dir.Jobs(), func() error { return writeFile(e.Dir.Script(a.Token), script, false) })
 }
 
 // discard removes the script of a submit that made no job.
 func (e *Engine) discard(token string) {
-	err := do(e.ctx, e.needed, e.Dir.Jobs(), func() error { return os.RemoveAll(e.Dir.Script(token)) })
+	err := do(e.ctx, e.submits, e.Dir.Jobs(), func() error { return os.RemoveAll(e.Dir.Script(token)) })
 	if err != nil {
 		e.log.Debug("cannot remove an unused script", "error", err)
 	}
@@ -75,14 +75,12 @@ func (e *Engine) discard(token string) {
 // saveEnv writes an environment unless it is there whole, since a job may be reading it.
 func (e *Engine) saveEnv(ctx context.Context, hash string, content []byte) error {
 	path := e.Dir.Env(hash)
-	err := do(ctx, e.Files, e.Dir.Envs(), func() error {
-		if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, content) {
-			return nil
-		}
-		_ = os.Mkdir(e.Dir.Envs(), 0o777) // as in prepare
-		return writeSynced(path, content)
-	})
-	if err != nil {
+	e.savingEnv.Lock()
+	defer e.savingEnv.Unlock()
+	if old, err := e.Files.ReadFile(ctx, path, 0, fsync.Plain); err == nil && bytes.Equal(old, content) {
+		return nil
+	}
+	if err := do(ctx, e.Files, e.Dir.Envs(), func() error { return writeFile(path, content, true) }); err != nil {
 		return fmt.Errorf("cannot save the environment for the tasks: %w", err)
 	}
 	return nil
@@ -90,8 +88,8 @@ func (e *Engine) saveEnv(ctx context.Context, hash string, content []byte) error
 
 // removeUnusedEnvs removes the environments, which may hold secrets, that no unfinished task names.
 func (e *Engine) removeUnusedEnvs() {
-	used := map[string]bool{}
-	err := e.Read(func(l *ledger.Ledger) error {
+	ctx, used := context.Background(), map[string]bool{}
+	err := e.Read(ctx, func(l *ledger.Ledger) error {
 		for t := range l.Tasks() {
 			if t.Verdict == nil {
 				used[t.Settings.EnvHash] = true
@@ -105,7 +103,6 @@ func (e *Engine) removeUnusedEnvs() {
 	if err != nil {
 		return
 	}
-	ctx := context.Background()
 	hashes, err := e.Files.List(ctx, e.Dir.Envs(), 0)
 	for _, hash := range hashes {
 		if !used[hash] && err == nil {

@@ -32,8 +32,11 @@ type View struct {
 	// changed is closed, and replaced, at each change. ended is closed once, after err is set.
 	changed, ended chan struct{}
 	err            error
-	// reader is nil for an owner.
-	reader *journal.Reader
+
+	// attached says that the journal has to be read. Whoever holds readTurn may use reader.
+	attached bool
+	readTurn chan struct{}
+	reader   *journal.Reader
 }
 
 // ErrClosed ends the view of a run that was closed.
@@ -53,23 +56,62 @@ func Attach(ctx context.Context, dir rundir.Dir) (*View, error) {
 	if v.ID, err = readID(ctx, v.Files, dir); err != nil {
 		return nil, err
 	}
-	v.rewind()
-	return v, v.catchUp()
+	v.attached, v.readTurn = true, make(chan struct{}, 1)
+	return v, v.catchUp(ctx)
 }
 
-func (v *View) rewind() {
-	v.ledger, v.reader = ledger.New(), journal.NewReader(newTimedDir(v.Files, v.Dir.Journal()))
-	// Only the baton's count shows that a journal has lost its end. It can be read without one.
-	if seen, err := baton.Look(newTimedDir(v.Files, v.Dir.Owner())); err == nil {
-		v.reader.Expect(seen.Committed)
+// catchUp reads what is new in the journal. A caller who gives up leaves that to finish by itself.
+func (v *View) catchUp(ctx context.Context) error {
+	done := make(chan error, 1)
+	select {
+	case v.readTurn <- struct{}{}:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	go func() {
+		defer func() { <-v.readTurn }()
+		err := v.readJournal()
+		if errors.Is(err, journal.ErrRewound) {
+			v.reader = nil
+			err = v.readJournal()
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 
-func (v *View) catchUp() error {
-	err := v.reader.Read(ledger.Replay(v.ledger))
-	if errors.Is(err, journal.ErrRewound) {
-		v.rewind()
-		err = v.reader.Read(ledger.Replay(v.ledger))
+// readJournal makes no file call under the lock, and shows all that it has read at once.
+func (v *View) readJournal() error {
+	var fresh *ledger.Ledger
+	var news []func(*ledger.Ledger)
+	apply := func(seq uint64, payload []byte) error {
+		r, err := ledger.Decode(seq, payload)
+		if err == nil {
+			news = append(news, func(l *ledger.Ledger) { l.Apply(seq, r) })
+		}
+		return err
+	}
+	if v.reader == nil {
+		fresh, v.reader = ledger.New(), journal.NewReader(newTimedDir(v.Files, v.Dir.Journal()))
+		apply = ledger.Replay(fresh)
+		// Only the baton's count shows that a journal has lost its end. It can be read without one.
+		if seen, err := baton.Look(newTimedDir(v.Files, v.Dir.Owner())); err == nil {
+			v.reader.Expect(seen.Committed)
+		}
+	}
+	err := v.reader.Read(apply)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if fresh != nil {
+		v.ledger = fresh
+	}
+	for _, apply := range news {
+		apply(v.ledger)
 	}
 	v.damage = describe(v.reader.Damage())
 	return err
@@ -84,16 +126,16 @@ func describe(damage []journal.Damage) []string {
 }
 
 // Read calls look with the latest ledger, which it must not change or keep.
-func (v *View) Read(look func(*ledger.Ledger) error) error {
+func (v *View) Read(ctx context.Context, look func(*ledger.Ledger) error) error {
+	if v.attached && v.Err() == nil {
+		if err := v.catchUp(ctx); err != nil {
+			return err
+		}
+	}
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if errors.Is(v.err, ErrClosed) {
 		return v.err
-	}
-	if v.reader != nil {
-		if err := v.catchUp(); err != nil {
-			return err
-		}
 	}
 	return look(v.ledger)
 }
@@ -104,11 +146,11 @@ func (v *View) Await(ctx context.Context, look func(*ledger.Ledger) (bool, error
 		var done bool
 		var changed <-chan struct{}
 		var poll <-chan time.Time
-		err := v.Read(func(l *ledger.Ledger) (err error) {
+		err := v.Read(ctx, func(l *ledger.Ledger) (err error) {
 			if done, err = look(l); !done && err == nil {
 				err = v.err
 			}
-			if changed = v.changed; v.reader != nil {
+			if changed = v.changed; v.attached {
 				poll = time.After(defaults.FollowPoll)
 			}
 			return err
@@ -138,6 +180,9 @@ func (v *View) Warnings() []string {
 		warnings = append(warnings, "the journal is damaged: "+d)
 	}
 	warnings = append(warnings, v.ledger.Recovered.Report...)
+	if v.err != nil {
+		warnings = append(warnings, v.err.Error())
+	}
 	if v.stall != "" {
 		warnings = append(warnings, v.stall)
 	}
@@ -151,7 +196,7 @@ func (v *View) Warnings() []string {
 
 // Owner names the process that holds the baton, unless it is known to be dead.
 func (v *View) Owner() (string, error) {
-	if v.reader == nil && v.Err() == nil {
+	if !v.attached && v.Err() == nil {
 		return baton.Me().String(), nil
 	}
 	seen, err := baton.Look(newTimedDir(v.Files, v.Dir.Owner()))

@@ -16,15 +16,17 @@ import (
 func (e *Engine) work(action core.Action) core.Input {
 	switch a := action.(type) {
 	case core.ListInbox:
-		names, err := e.listInbox()
-		return core.InboxListed{Names: names, Err: err}
+		// A deleted inbox is not made again: jobs go on without it, and their markers are found by other means.
+		names, err := e.inbox.List(e.ctx, e.Dir.Inbox(), 0)
+		return core.InboxListed{Names: names, Err: err, Deleted: errors.Is(err, fs.ErrNotExist)}
 	case core.ReadMarker:
 		return e.readMarker(a)
 	case core.Fence:
-		result, err := e.fence(a.Attempt)
+		result, err := e.fence(a)
 		return core.FenceTried{Attempt: a.Attempt, Result: result, Err: err}
 	case core.CheckOutputs:
-		return core.OutputsChecked{Attempt: a.Attempt, Err: e.checkOutputs(a)}
+		err := e.checkOutputs(a)
+		return core.OutputsChecked{Attempt: a.Attempt, Err: err, Unanswered: errors.Is(err, fsync.ErrStuck)}
 	case core.MakeShard:
 		return core.ShardMade{Shard: a.Shard, Err: e.makeShard(a)}
 	case core.SubmitJobs:
@@ -48,15 +50,6 @@ func (e *Engine) work(action core.Action) core.Input {
 		return core.JobsCancelled{}
 	}
 	panic(fmt.Sprintf("no worker for %T", action))
-}
-
-// listInbox never makes a deleted inbox again: jobs go on without it, and their markers are found by other means.
-func (e *Engine) listInbox() ([]string, error) {
-	names, err := e.inbox.List(e.ctx, e.Dir.Inbox(), 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		e.inboxDeleted.Store(true)
-	}
-	return names, err
 }
 
 func (e *Engine) readMarker(a core.ReadMarker) core.MarkerRead {
@@ -84,37 +77,37 @@ func (e *Engine) readMarker(a core.ReadMarker) core.MarkerRead {
 }
 
 // fence makes a directory where the wrapper would create its claim. Of the two, only one can succeed.
-func (e *Engine) fence(id rundir.AttemptID) (core.FenceResult, error) {
+func (e *Engine) fence(a core.Fence) (core.FenceResult, error) {
+	id := a.Attempt
 	shard, dir, claim := e.Dir.Shard(id.Shard()), e.Dir.Attempt(id), e.Dir.File(id, rundir.ClaimFile)
-	// With its notice gone, an attempt that has no directory may as well have run and been deleted.
-	if e.inboxDeleted.Load() || e.mendedOver[id] {
-		switch _, err := e.needed.Stat(e.ctx, dir, fsync.Listing); {
+	if a.NeedsDirectory {
+		switch _, err := e.fences.Stat(e.ctx, dir, fsync.Listing); {
 		case errors.Is(err, fs.ErrNotExist):
-			return core.NoShard, nil
+			return core.Deleted, nil
 		case err != nil:
 			return core.FenceUnanswered, err
 		}
 	}
-	switch err := e.mkdir(shard, dir); {
+	switch err := e.mkdir(e.fences, shard, dir); {
 	case errors.Is(err, fs.ErrNotExist):
-		if _, statErr := e.needed.Stat(e.ctx, shard, fsync.Listing); errors.Is(statErr, fs.ErrNotExist) {
-			return core.NoShard, nil
+		if _, statErr := e.fences.Stat(e.ctx, shard, fsync.Listing); errors.Is(statErr, fs.ErrNotExist) {
+			return core.Deleted, nil
 		}
 		return core.FenceUnanswered, err
 	case errors.Is(err, fs.ErrExist):
-		if _, err := e.needed.Stat(e.ctx, dir, fsync.Listing); err != nil {
+		if _, err := e.fences.Stat(e.ctx, dir, fsync.Listing); err != nil {
 			return core.FenceUnanswered, err
 		}
 	case err != nil:
 		return core.FenceUnanswered, err
 	}
-	err := e.mkdir(dir, claim)
+	err := e.mkdir(e.fences, dir, claim)
 	if err == nil {
 		return core.Fenced, nil
 	}
 	// Whatever the error, a claim may be there: a full disk is reported first on some filesystems.
 	// A directory is an earlier fence, or this one if NFS sent the request twice.
-	info, statErr := e.needed.Stat(e.ctx, claim, fsync.Exclusive)
+	info, statErr := e.fences.Stat(e.ctx, claim, fsync.Exclusive)
 	switch {
 	case statErr != nil:
 		return core.FenceUnanswered, err
@@ -124,27 +117,27 @@ func (e *Engine) fence(id rundir.AttemptID) (core.FenceResult, error) {
 	return core.Claimed, nil
 }
 
-func (e *Engine) mkdir(parent, path string) error {
-	return do(e.ctx, e.needed, parent, func() error { return os.Mkdir(path, 0o777) })
+func (e *Engine) mkdir(files *fsync.FS, parent, path string) error {
+	return do(e.ctx, files, parent, func() error { return os.Mkdir(path, 0o777) })
 }
 
 func (e *Engine) makeShard(a core.MakeShard) error {
 	shard := e.Dir.Shard(a.Shard)
 	if !a.MayCreate {
-		_, err := e.needed.Stat(e.ctx, shard, fsync.Listing)
+		_, err := e.submits.Stat(e.ctx, shard, fsync.Listing)
 		if errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%q has been deleted, and is made again once the jobs that used it have ended", shard)
 		}
 		return err
 	}
-	err := e.mkdir(e.Dir.Tasks(), shard)
+	err := e.mkdir(e.submits, e.Dir.Tasks(), shard)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = e.mkdir(string(e.Dir), e.Dir.Tasks()); err == nil {
-			err = e.mkdir(e.Dir.Tasks(), shard)
+		if err = e.mkdir(e.submits, string(e.Dir), e.Dir.Tasks()); err == nil {
+			err = e.mkdir(e.submits, e.Dir.Tasks(), shard)
 		}
 	}
 	if errors.Is(err, fs.ErrExist) {
-		_, err = e.needed.Stat(e.ctx, shard, fsync.Listing)
+		_, err = e.submits.Stat(e.ctx, shard, fsync.Listing)
 	}
 	return err
 }

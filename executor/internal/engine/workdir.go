@@ -16,6 +16,7 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/executor/internal/store"
 	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/unpolled"
 )
 
 // formatLine is the first line of the format file. The second is the run's id.
@@ -31,6 +32,8 @@ var ErrNoRun = errors.New("there is no run")
 
 // UnusableError is a work directory that cannot be used as it is.
 type UnusableError struct{ error }
+
+func (e UnusableError) Unwrap() error { return e.error }
 
 func unusable(format string, args ...any) error { return UnusableError{fmt.Errorf(format, args...)} }
 
@@ -108,7 +111,7 @@ func createRun(dir rundir.Dir) (id string, err error) {
 		return "", err
 	}
 	id = strings.ToLower(rand.Text()[:12])
-	return id, writeSynced(dir.Format(), []byte(formatLine+"\n"+id+"\n"))
+	return id, writeFile(dir.Format(), []byte(formatLine+"\n"+id+"\n"), true)
 }
 
 // makeSubdirectories also restores empty ones, which copying a run or a purge of scratch space can drop.
@@ -121,23 +124,42 @@ func makeSubdirectories(dir rundir.Dir) error {
 	return nil
 }
 
-// writeSynced writes in place, because on CephFS the first read of a renamed file takes seconds.
-func writeSynced(path string, content []byte) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+// writeFile writes in place, because on CephFS the first read of a renamed file takes seconds.
+// It first makes the directory, in case a user has deleted it.
+func writeFile(path string, content []byte, synced bool) error {
+	const flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	f, err := unpolled.Open(path, flags)
+	if errors.Is(err, fs.ErrNotExist) && os.Mkdir(filepath.Dir(path), 0o777) == nil {
+		f, err = unpolled.Open(path, flags)
+	}
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(content); err == nil {
+	if _, err = f.Write(content); err == nil && synced {
 		err = f.Sync()
 	}
-	if err := errors.Join(err, f.Close()); err != nil {
+	if err := errors.Join(err, f.Close()); err != nil || !synced {
 		return err
 	}
-	if parent, err := os.Open(filepath.Dir(path)); err == nil {
+	if parent, err := unpolled.Open(filepath.Dir(path), os.O_RDONLY); err == nil {
 		_ = parent.Sync() // not every filesystem can, and those that cannot need not
 		parent.Close()
 	}
 	return nil
+}
+
+// checkNotACopy refuses a copy of a run that still exists, since the two would take each other's jobs for their own.
+func checkNotACopy(ctx context.Context, v *View, held *baton.Baton, last rundir.Dir) error {
+	if last == "" || last == v.Dir {
+		return nil
+	}
+	if id, _ := readID(ctx, v.Files, last); id != v.ID {
+		return nil // it was moved
+	}
+	if seen, err := baton.Look(newTimedDir(v.Files, last.Owner())); err != nil || seen.Epoch == held.Epoch() && seen.Holder == baton.Me() {
+		return nil // it is another path to this directory
+	}
+	return unusable("%q is a copy of the run in %q; resume that one, or move it away first", v.Dir, last)
 }
 
 // do is fsync.Call for a call with no result.

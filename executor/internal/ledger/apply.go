@@ -21,7 +21,8 @@ func (l *Ledger) Apply(seq uint64, r Record) {
 		l.see(r.Seen)
 	case r.Note != nil:
 		if a := l.live(r.Note.Attempt); a != nil {
-			a.Note, a.Claimed, a.Unfound = r.Note.Text, a.Claimed || r.Note.Claimed, a.Unfound || r.Note.Unfound
+			a.Note, a.Claimed = r.Note.Text, a.Claimed || r.Note.Claimed
+			a.Unfound, a.NoticeLost = a.Unfound || r.Note.Unfound, a.NoticeLost || r.Note.NoticeLost
 		}
 	case r.Tuned != nil:
 		l.each(r.Tuned.Tasks, func(t *Task) { l.tune(t, r.Tuned) })

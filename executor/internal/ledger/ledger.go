@@ -62,6 +62,7 @@ type Attempt struct {
 	Running, Ran bool
 	Reason       string
 	Claimed      bool
+	NoticeLost   bool
 	Unfound      bool
 	Cancelling   bool
 	Note         Text

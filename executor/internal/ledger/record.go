@@ -38,12 +38,20 @@ func Encode(records []Record) ([][]byte, error) {
 	return payloads, nil
 }
 
+// Decode reads one payload of the journal.
+func Decode(seq uint64, payload []byte) (r Record, err error) {
+	if err := json.Unmarshal(payload, &r); err != nil {
+		return r, fmt.Errorf("record %d of the journal: %w", seq, err)
+	}
+	return r, nil
+}
+
 // Replay returns a function that applies each payload of the journal to all the ledgers.
 func Replay(ledgers ...*Ledger) func(seq uint64, payload []byte) error {
 	return func(seq uint64, payload []byte) error {
-		var r Record
-		if err := json.Unmarshal(payload, &r); err != nil {
-			return fmt.Errorf("record %d of the journal: %w", seq, err)
+		r, err := Decode(seq, payload)
+		if err != nil {
+			return err
 		}
 		for _, l := range ledgers {
 			l.Apply(seq, r)
@@ -54,6 +62,7 @@ func Replay(ledgers ...*Ledger) func(seq uint64, payload []byte) error {
 
 // Opened is an owner's first record.
 type Opened struct {
+	Dir        Text   `json:"dir,omitempty"`
 	Scheduler  string `json:"scheduler"`
 	MemoryMode string `json:"mem_mode,omitempty"`
 	At         int64  `json:"at"` // Unix milliseconds, like every time in a record
@@ -147,6 +156,8 @@ type Note struct {
 	// Unfound says that its submit was uncertain and no job was found, so it is about to be fenced.
 	// That spends no retry, even if the job turns up after all.
 	Unfound bool `json:"unfound,omitempty"`
+	// NoticeLost says that its notice, if it had one, is gone.
+	NoticeLost bool `json:"notice_lost,omitempty"`
 }
 
 // Source is something that the whole run depends on.

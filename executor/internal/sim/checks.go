@@ -26,7 +26,7 @@ func (w *world) checkStart(t *truth) {
 		if !earlier.ended && !waitedFor {
 			w.breaks("never twice: attempt %v starts beside %v", t.id, earlier.id)
 		}
-		if earlier.succeeded() && !earlier.late() && w.host.restarts[t.id.Task] == 0 {
+		if earlier.succeeded() && !earlier.late() && !earlier.unwritten && w.host.restarts[t.id.Task] == 0 {
 			w.breaks("never twice: attempt %v starts although %v succeeded", t.id, earlier.id)
 		}
 	}
@@ -67,12 +67,24 @@ func (o *owner) publish(records []ledger.Record) {
 		if t.Live() != nil {
 			live++
 		}
-		if t.Verdict == nil && t.State() != ledger.Running && h.shown.WaitsFor(t) == "" {
-			o.breaks("never lost: task %s waits for no named reason", t.Name)
-		}
 	}
 	if live > h.queueSize {
 		o.breaks("light: %d attempts are live, over the queue size of %d", live, h.queueSize)
+	}
+}
+
+// checkReasons is that, once calls are quick again, no task is shown as simply running long after its job has ended.
+func (w *world) checkReasons() {
+	const noticedWithin = 5*poll + 3*fileDeadline
+	for t := range w.host.shown.Tasks() {
+		a := t.Live()
+		if a == nil || w.host.shown.WaitsFor(t) != "" {
+			continue
+		}
+		j := w.truth(a.ID).job
+		if j != nil && j.Phase == grid.Ended && w.now > max(j.endedAt, w.calm, w.host.owner.thawAt, w.host.owner.startedAt)+noticedWithin {
+			w.breaks("never lost: task %s waits for no named reason", t.Name)
+		}
 	}
 }
 
@@ -92,6 +104,9 @@ func (w *world) checkVerdict(v *ledger.Verdict) {
 
 func (w *world) matches(v *ledger.Verdict, t *truth) bool {
 	switch {
+	case t.unwritten && v.Code == nil && v.State != ledger.Succeeded:
+		ranAndFailed := v.Cause == ledger.Exit && t.job != nil && !t.succeeded()
+		return v.Cause == ledger.Lost || ranAndFailed || t.job == nil && v.Cause != ledger.Exit || w.explains(v, t.job)
 	case t.job == nil && v.State == ledger.Cancelled:
 		return w.host.cancelled[t.id.Task]
 	case t.job == nil:
@@ -170,8 +185,8 @@ func (w *world) checkJournal() {
 	}
 	for _, given := range w.host.tasks {
 		t := state.Named(given.Name)
-		if t == nil {
-			w.breaks("never lost: task %s is not in the journal", given.Name)
+		if t == nil || t.Verdict == nil && w.host.owner.idle() {
+			w.breaks("never lost: task %s has no verdict in the journal", given.Name)
 			return
 		}
 		for _, a := range t.Attempts {

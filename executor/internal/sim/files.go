@@ -22,7 +22,7 @@ type files struct {
 	frozen, inboxJammed  outage
 	stale, torn, blocked float64
 	noticeLost, lagging  float64
-	outputLate           float64
+	outputLate, diskFull float64
 }
 
 type notice struct {
@@ -42,6 +42,8 @@ type truth struct {
 	// marker is what was written, at markerAt. It reads as cut short until wholeAt.
 	marker            []byte
 	markerAt, wholeAt time.Duration
+	// unwritten says that neither a marker nor a notice could be written.
+	unwritten bool
 	// notFound is a cached "not found", and blocked says that reads never return.
 	notFound, blocked bool
 	outputAt          time.Duration
@@ -64,7 +66,7 @@ func (w *world) setUpFiles() {
 		f.inboxJammed.until = w.calm + 2*patience
 		w.count("inbox jammed for ever")
 	default:
-		f.noticeLost = w.rate()
+		f.noticeLost, f.diskFull = w.rate(), w.rate()/2
 	}
 }
 
@@ -81,6 +83,10 @@ func (w *world) truth(id rundir.AttemptID) *truth {
 func (w *world) writeEnd(t *truth, report rundir.Report, outputs int) {
 	f := &w.files
 	t.report, t.markerAt, t.wholeAt = &report, w.now, w.now
+	if w.fault(f.diskFull, "marker not written") {
+		t.unwritten = true
+		return
+	}
 	t.marker = rundir.Marker{Report: report, Outputs: make([]rundir.Output, outputs)}.Encode()
 	t.notFound = t.notFound || w.fault(f.stale, "stale not-found")
 	t.blocked = w.fault(f.blocked, "marker blocked for ever")
@@ -156,7 +162,7 @@ func (w *world) fence(a core.Fence) (core.Input, time.Duration) {
 func (w *world) checkOutputs(a core.CheckOutputs) (core.Input, time.Duration) {
 	switch {
 	case w.files.frozen.covers(w.now):
-		return core.OutputsChecked{Attempt: a.Attempt, Err: errStuck}, fileDeadline
+		return core.OutputsChecked{Attempt: a.Attempt, Err: errStuck, Unanswered: true}, fileDeadline
 	case w.now < w.truth(a.Attempt).outputAt:
 		return core.OutputsChecked{Attempt: a.Attempt, Err: errMissing}, 0
 	}

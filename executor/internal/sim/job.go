@@ -144,7 +144,7 @@ func (w *world) complete(j *job, t *truth) {
 		code = 1
 	}
 	switch {
-	case w.fault(w.scheduler.lingers, "job lingers after its marker"):
+	case !t.unwritten && w.fault(w.scheduler.lingers, "job lingers after its marker"):
 		if w.chance(0.5) {
 			w.plan(j, w.between(0, markerTimeout), func() { w.end(j, grid.TimeLimit, 0) })
 		}

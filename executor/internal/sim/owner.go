@@ -18,11 +18,11 @@ var epoch = time.Unix(1_800_000_000, 0)
 // owner does what the engine does, in steps between any two of which it can die or freeze.
 type owner struct {
 	*world
-	core   *core.Core
-	baton  *baton.Baton
-	writer *journal.Writer
-	dead   bool
-	thawAt time.Duration
+	core              *core.Core
+	baton             *baton.Baton
+	writer            *journal.Writer
+	dead              bool
+	startedAt, thawAt time.Duration
 	// tickAt is when the next Tick is planned, and is negative if none is.
 	tickAt        time.Duration
 	listingCutOff bool
@@ -51,7 +51,7 @@ func (o *owner) later(d time.Duration, happen func()) {
 // startOwner takes the baton from whoever holds it, which is safe however alive they are.
 func (w *world) startOwner() {
 	h := &w.host
-	o := &owner{world: w, tickAt: -1}
+	o := &owner{world: w, startedAt: w.now, tickAt: -1}
 	h.owner = o
 	seen, err := baton.Look(h.batons)
 	if err == nil {
@@ -85,6 +85,9 @@ func (w *world) startOwner() {
 
 func (o *owner) beat() {
 	if o.pass(o.baton.Committed()) {
+		if o.host.owner == o {
+			o.checkReasons()
+		}
 		o.later(defaults.BatonBeat, o.beat)
 	}
 }
@@ -157,6 +160,8 @@ func (o *owner) transcribe(in core.Input, out core.Output) {
 		o.log("owner %d > %T%.300s", o.baton.Epoch(), action, fmt.Sprintf("%+v", action))
 	}
 }
+
+func (o *owner) idle() bool { return !o.committing }
 
 // commit syncs a group, then passes the baton, then acts.
 func (o *owner) commit() {

@@ -2,6 +2,7 @@
 package wrapper
 
 import (
+	"bytes"
 	_ "embed"
 	"fmt"
 	"strconv"
@@ -89,6 +90,11 @@ func (c settings) script(s Submit) []byte {
 		out = append(appendRow(out, attempts), '\n')
 	}
 	return out
+}
+
+// Table is the end of a script, which is all that ParseScript needs.
+func Table(script []byte) []byte {
+	return script[max(bytes.Index(script, []byte("\n"+tableStart)), 0):]
 }
 
 // ParseScript gives back the Jobs of a script, with or without a back end's lines before it.
