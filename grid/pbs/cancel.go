@@ -16,7 +16,7 @@ import (
 func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 	var errs []error
 	for cluster, group := range byCluster(ids) {
-		listing, err := s.listCluster(ctx, cluster, group, hasToken(group))
+		listing, err := s.listCluster(ctx, cluster, group, backend.TokensOf(group))
 		errs = append(errs, err)
 		for _, some := range backend.Split(qdelOperands(among(listing, group), cluster)) {
 			_, err := s.query(ctx, append([]string{"qdel"}, some...)...)

@@ -39,33 +39,23 @@ func (s *scheduler) clusterHistory(ctx context.Context, cluster string, ids []gr
 	if err != nil {
 		return nil, err
 	}
-	ours := hasToken(ids)
+	ours := backend.TokensOf(ids)
 	jobs, err := s.jobs(slices.DeleteFunc(records, func(r record) bool { return !ours(r.name()) }), cluster)
 	return among(jobs, ids), err
 }
 
-// hasToken says whether a name is the token of one of these jobs.
-func hasToken(ids []grid.JobID) func(name string) bool {
-	tokens := map[string]bool{}
-	for _, id := range ids {
-		tokens[id.Token] = true
-	}
-	return func(name string) bool { return tokens[name] }
-}
-
-// among keeps the jobs that ids name. One with no ID names any job of its token and index.
+// among keeps the jobs that ids name, however their IDs spell the server.
 func among(jobs []grid.Job, ids []grid.JobID) []grid.Job {
-	key := func(id grid.JobID) grid.JobID {
+	byNumber := func(id grid.JobID) grid.JobID {
 		if parsed, ok := parseID(id.ID); ok {
 			id.ID = parsed.number
 		}
 		return id
 	}
-	named := map[grid.JobID]bool{}
-	for _, id := range ids {
-		named[key(id)] = true
+	numbered := make([]grid.JobID, len(ids))
+	for i, id := range ids {
+		numbered[i] = byNumber(id)
 	}
-	return slices.DeleteFunc(jobs, func(j grid.Job) bool {
-		return !named[key(j.JobID)] && !named[grid.JobID{Cluster: j.Cluster, Token: j.Token, Index: j.Index}]
-	})
+	named := backend.Among(numbered)
+	return slices.DeleteFunc(jobs, func(j grid.Job) bool { return !named(byNumber(j.JobID)) })
 }

@@ -101,6 +101,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestAPollIsTwoCallsAt6And600Jobs(t *testing.T) {
+	slow(t)
 	for _, history := range []bool{true, false} {
 		t.Run(fmt.Sprint("history=", history), func(t *testing.T) {
 			c, f := fixture(t, pbsin.Options{History: history})

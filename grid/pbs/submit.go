@@ -24,7 +24,7 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 		return grid.Receipt{Outcome: grid.RefusedForNow, MaxCount: 1, Message: "PBS has no arrays of jobs that cannot be rerun"}
 	}
 	if most := s.largestArray(destination, cluster); most > 0 && r.Count > most {
-		return grid.Receipt{Outcome: grid.RefusedForNow, MaxCount: most, Message: fmt.Sprintf("an array here holds at most %d jobs", most)}
+		return backend.TooMany(most)
 	}
 	call := command.Call{
 		Argv:  append([]string{"qsub"}, s.qsubArgs(r, given)...),
