@@ -26,8 +26,12 @@ type cluster struct {
 	accounting bool
 }
 
+// patient is for a cluster whose daemons all stay up, where a slow answer only means a loaded machine.
+const patient = "MessageTimeout=100"
+
 func newCluster(t *testing.T, o lab.SlurmOptions) cluster {
 	t.Helper()
+	o.Set = append(o.Set, "BatchStartTimeout=600") // else a slow launch counts as a node's failure
 	return cluster{lab.Slurm(t, o), o.Accounting}
 }
 
@@ -57,7 +61,7 @@ var endings = []behaviour{
 
 func TestWithoutAccounting(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, lab.SlurmOptions{})
+	c := newCluster(t, lab.SlurmOptions{Set: []string{patient}})
 	c.Run(t, "scontrol", "update", "PartitionName=main", "Nodes=n[1-3]")
 	c.Run(t, "scontrol", "create", "PartitionName=lone", "Nodes=n4")
 	c.Run(t, "scontrol", "create", "PartitionName=unseen", "Nodes=n[1-3]", "Hidden=YES")
@@ -95,7 +99,7 @@ func TestWithoutAccounting(t *testing.T) {
 
 func TestWithAccounting(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, lab.SlurmOptions{Accounting: true, Set: []string{"AccountingStorageEnforce=limits,qos"}})
+	c := newCluster(t, lab.SlurmOptions{Accounting: true, Set: []string{patient, "AccountingStorageEnforce=limits,qos"}})
 	c.Run(t, "sacctmgr", "-i", "add", "account", "open,capped")
 	c.Run(t, "sacctmgr", "-i", "add", "user", "nobody", "Account=open")
 	c.Run(t, "sacctmgr", "-i", "add", "user", "nobody", "Account=capped", "MaxSubmitJobs=5")

@@ -25,7 +25,7 @@ var (
 )
 
 func TestChecksumsOnALocalDisk(t *testing.T) {
-	r := newRun(t, newCluster(t, lab.SlurmOptions{}))
+	r := newRun(t, newCluster(t, lab.SlurmOptions{Set: []string{patient}}))
 	b := newChecksums(r, *diskTasks, r.Dir, r.Dir)
 	b.execute()
 	b.verify()
@@ -42,7 +42,7 @@ func TestChecksumsOverCephFS(t *testing.T) {
 		require.Greater(t, time.Until(deadline), time.Duration(n)*time.Second/2, "so many tasks need -timeout 0")
 	}
 	ceph := lab.CephFS(t)
-	c := newCluster(t, lab.SlurmOptions{})
+	c := newCluster(t, lab.SlurmOptions{Set: []string{patient}})
 	r := newRun(t, c)
 
 	// The owner, in a mount namespace, finds the login client where the jobs find the compute client.
