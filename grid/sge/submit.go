@@ -50,9 +50,17 @@ func refuseSlots(ctx context.Context, err error) grid.Receipt {
 		err.Error() + "; name one with a submit argument such as \"-pe smp\""}
 }
 
-// prologue has a "#!" line for the queues that ignore -S, and a cd for those that start a login shell.
+// firstLines has a "#!" for the queues that ignore -S, and a cd for those that start a login shell.
+// Grid Engine names the job's scratch directory in TMP and TMPDIR, but the second can be lost on the way.
+const firstLines = `#!/bin/bash -p
+grid_index=$((SGE_TASK_ID - 1)) grid_job=$JOB_ID.$SGE_TASK_ID
+builtin cd /
+[[ $TMPDIR || -z $TMP ]] || builtin export TMPDIR="$TMP"
+`
+
+// prologue opens the log if qsub cannot be given its path.
 func prologue(log string) []byte {
-	text := []byte("#!/bin/bash -p\ngrid_index=$((SGE_TASK_ID - 1)) grid_job=$JOB_ID.$SGE_TASK_ID\nbuiltin cd /\n")
+	text := []byte(firstLines)
 	if plainPath.MatchString(log) {
 		return text
 	}
