@@ -17,11 +17,11 @@ func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	listing, _, err := s.list(ctx, tokensOf(ids))
+	listing, _, err := s.list(ctx, backend.TokensOf(ids))
 	if err != nil {
 		return err
 	}
-	asked := among(ids)
+	asked := backend.Among(ids)
 	var reachable, cutOff []string
 	for _, j := range listing {
 		switch {
@@ -48,7 +48,7 @@ func (s *scheduler) bkill(ctx context.Context, flags, ids []string) error {
 	return errors.Join(errs...)
 }
 
-var needsNoKill = anyOf(`Job has already finished`, `No matching job found`, `Operation is in progress`)
+var needsNoKill = backend.AnyOf(`Job has already finished`, `No matching job found`, `Operation is in progress`)
 
 // onlyEnded says that bkill complained of nothing but jobs that ended, or began to, before it came.
 func onlyEnded(stderr string) bool {

@@ -25,7 +25,7 @@ func (s *scheduler) History(ctx context.Context, ids []grid.JobID) ([]grid.Job, 
 	}
 	if err != nil && ctx.Err() == nil && (isClosed(err) || errors.Is(err, context.DeadlineExceeded)) {
 		records, bacctErr := s.long(ctx, "Accounting information about this job", []string{"bacct", "-l"},
-			backend.Split(validIDs(lacking(ids, found))), tokensOf(ids))
+			backend.Split(validIDs(lacking(ids, found))), backend.TokensOf(ids))
 		switch {
 		case bacctErr == nil:
 			found, err = append(found, records...), nil
@@ -39,7 +39,7 @@ func (s *scheduler) History(ctx context.Context, ids []grid.JobID) ([]grid.Job, 
 		return nil, err
 	}
 	// A job can have been asked for both by ID and by name.
-	asked, seen := among(ids), map[grid.JobID]bool{}
+	asked, seen := backend.Among(ids), map[grid.JobID]bool{}
 	return slices.DeleteFunc(found, func(j grid.Job) bool {
 		again := seen[j.JobID]
 		seen[j.JobID] = true
@@ -47,7 +47,7 @@ func (s *scheduler) History(ctx context.Context, ids []grid.JobID) ([]grid.Job, 
 	}), nil
 }
 
-var closedLog = anyOf(`: Permission denied`, `No such file or directory`)
+var closedLog = backend.AnyOf(`: Permission denied`, `No such file or directory`)
 
 // isClosed says that a command is missing, or cannot read its log from this machine.
 func isClosed(err error) bool {
@@ -70,7 +70,7 @@ func (s *scheduler) bhist(ctx context.Context, ids []grid.JobID, logs int) ([]gr
 		}
 		runs = append(runs, []string{"-J", shared + "*"})
 	}
-	return s.long(ctx, "Summary of time", []string{"bhist", "-a", "-l", "-n", strconv.Itoa(logs)}, runs, tokensOf(ids))
+	return s.long(ctx, "Summary of time", []string{"bhist", "-a", "-l", "-n", strconv.Itoa(logs)}, runs, backend.TokensOf(ids))
 }
 
 // validIDs leaves out whatever LSF could take for a flag, or for 0, which means every job.

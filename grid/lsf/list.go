@@ -30,7 +30,7 @@ var forms = []form{
 	{args: []string{"-l"}, parse: func(text string) ([]row, error) { return parseLong(text, "") }},
 }
 
-var unknownFlag = anyOf(`(?i:illegal|invalid|unrecognized) option`, `not a valid field`, `Usage: bjobs`, `Illegal job ID`)
+var unknownFlag = backend.AnyOf(`(?i:illegal|invalid|unrecognized) option`, `not a valid field`, `Usage: bjobs`, `Illegal job ID`)
 
 func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
 	listing, terse, err := s.list(ctx, func(token string) bool { return strings.HasPrefix(token, prefix) })
@@ -87,7 +87,7 @@ func read(result command.Result, parse func(string) ([]row, error), ours func(to
 
 // addDetails asks why the expected jobs ended. Without that, a code could be the work of a limit, and DONE that of a kill.
 func (s *scheduler) addDetails(ctx context.Context, listing []grid.Job, expected []grid.JobID) error {
-	isExpected, places := among(expected), map[grid.JobID]int{}
+	isExpected, places := backend.Among(expected), map[grid.JobID]int{}
 	var ids []string
 	for i, j := range listing {
 		if j.Phase != grid.Ended || j.Leftover {
@@ -98,7 +98,7 @@ func (s *scheduler) addDetails(ctx context.Context, listing []grid.Job, expected
 			places[j.JobID], ids = i, append(ids, j.ID)
 		}
 	}
-	details, err := s.long(ctx, "", []string{"bjobs", "-a", "-l"}, backend.Split(ids), tokensOf(expected))
+	details, err := s.long(ctx, "", []string{"bjobs", "-a", "-l"}, backend.Split(ids), backend.TokensOf(expected))
 	for _, j := range details {
 		if i, asked := places[j.JobID]; asked {
 			listing[i] = j

@@ -76,23 +76,19 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 	return s, nil
 }
 
-func anyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
-}
-
 var (
 	banner    = regexp.MustCompile(`(?i)\b(?:LSF|openlava)\b[^\d\n]{1,60}(\d+(?:\.\d+)+)`)
-	noCluster = anyOf(`non-LSF host`, `Unable to open file lsf\.conf`, `Bad configuration environment`)
+	noCluster = backend.AnyOf(`non-LSF host`, `Unable to open file lsf\.conf`, `Bad configuration environment`)
 
 	// unreachable means that no request got through.
-	unreachable = anyOf(`LSF is down`, `Cannot connect to LSF`, `LIM is down`, `Cannot locate master LIM`,
+	unreachable = backend.AnyOf(`LSF is down`, `Cannot connect to LSF`, `LIM is down`, `Cannot locate master LIM`,
 		`Connection refused`, `\(LIM\) not responding`)
 	// waitNotice comes, on either stream, before an answer or a failure.
-	waitNotice = anyOf(`(?i:please wait)`, `still trying`, `query limit exceeded`)
+	waitNotice = backend.AnyOf(`(?i:please wait)`, `still trying`, `query limit exceeded`)
 	// lostReply is a failure after the request may have been sent.
-	lostReply = anyOf(`sending/receiving`, `XDR`, `Communication time ?out`, `Batch protocol error`, `(?i:internal (library )?error)`,
+	lostReply = backend.AnyOf(`sending/receiving`, `XDR`, `Communication time ?out`, `Batch protocol error`, `(?i:internal (library )?error)`,
 		`End of file`, `Connection (reset|timed out)`)
-	noJobs = anyOf(`^No (\w+ )?jobs? found`, `^Job <[^>]*> is not found`)
+	noJobs = backend.AnyOf(`^No (\w+ )?jobs? found`, `^Job <[^>]*> is not found`)
 )
 
 // checkGenuine tells LSF from the fronts that other schedulers install under its names.
@@ -111,7 +107,7 @@ func (s *scheduler) findCluster(ctx context.Context) (err error) {
 	s.conf, err = backend.Await(ctx, readConf)
 	probe, cancel := context.WithTimeout(ctx, defaults.ProbeTimeout)
 	defer cancel()
-	result, _ := s.runner.Run(probe, command.Call{Argv: []string{"lsid"}, Env: s.queryEnv})
+	result, probeErr := s.runner.Run(probe, command.Call{Argv: []string{"lsid"}, Env: s.queryEnv})
 	version := banner.FindStringSubmatch(result.Stdout)
 	switch {
 	case ctx.Err() != nil:
@@ -121,6 +117,8 @@ func (s *scheduler) findCluster(ctx context.Context) (err error) {
 		return nil
 	case noCluster.MatchString(result.Stderr):
 		return errors.New(result.Complaint())
+	case errors.Is(probeErr, context.DeadlineExceeded), err != nil && unreachable.MatchString(result.Stdout+result.Stderr):
+		return nil // lsid has a master to wait for, wherever it found the name
 	case err == nil && s.conf["LSF_MASTER_LIST"]+s.conf["LSF_SERVER_HOSTS"]+s.conf["LSF_CONFDIR"] == "":
 		return errors.New("lsf.conf names no master, and lsid finds none")
 	}

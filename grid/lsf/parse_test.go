@@ -120,7 +120,8 @@ func TestOutputThatDoesNotParseIsQuoted(t *testing.T) {
 		assert.ErrorContains(t, err, c.quote)
 		assert.Empty(t, got)
 	}
-	_, err := parseLong(arrayHistory[:strings.Index(arrayHistory, "Summary")], "Summary of time")
+	start, _, _ := strings.Cut(arrayHistory, "Summary")
+	_, err := parseLong(start, "Summary of time")
 	assert.ErrorContains(t, err, "cut off")
 }
 
@@ -206,6 +207,7 @@ func TestBsubIsTakenAtItsWord(t *testing.T) {
 		grid.Uncertain: {
 			"",
 			"Job <42",
+			"Failed in an LSF library call: Slave LIM configuration is not ready yet. Job not submitted.\n",
 			"Failed in an LSF library call: Failed in sending/\x1breceiving a message: Communication timeout. Job not submitted.\n",
 			"LSF is down. Please wait ...\nBatch protocol error. Job not submitted.\n",
 			"LSF is processing your request. Please wait ...\nConnection refused by server. Job not submitted.\n",

@@ -158,20 +158,3 @@ func parseMemory(text string) int64 {
 	n, _ := strconv.ParseFloat(m[1], 64) // the pattern allows only numbers
 	return int64(min(n*float64(unitBytes(m[2])), 1<<62))
 }
-
-// among returns a test for these jobs. One with no ID stands for every job of its token and index.
-func among(ids []grid.JobID) func(grid.JobID) bool {
-	set := map[grid.JobID]bool{}
-	for _, id := range ids {
-		set[id] = true
-	}
-	return func(id grid.JobID) bool { return set[id] || set[grid.JobID{Token: id.Token, Index: id.Index}] }
-}
-
-func tokensOf(ids []grid.JobID) func(string) bool {
-	set := map[string]bool{}
-	for _, id := range ids {
-		set[id.Token] = true
-	}
-	return func(token string) bool { return set[token] }
-}

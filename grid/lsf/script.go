@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/internal/jobenv"
 )
 
@@ -14,7 +15,7 @@ const shebang = "#!/bin/bash -p\n"
 
 // readByLSF is text that bsub takes for a directive, wherever it stands, or that
 // would end the here-document in which LSF carries a script.
-var readByLSF = anyOf(`#\s*BSUB`, `#\s*LSBATCH`, `_USER_SCRIPT_`)
+var readByLSF = backend.AnyOf(`#\s*BSUB`, `#\s*LSBATCH`, `_USER_SCRIPT_`)
 
 // script is what bsub reads. A log that cannot be opened does not stop the job.
 func (s *scheduler) script(r grid.Request) []byte {

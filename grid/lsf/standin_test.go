@@ -85,14 +85,14 @@ func TestNewNeedsARealLSFWithACluster(t *testing.T) {
 	replace := func(t *testing.T, c *fake.Cluster, name, text string) {
 		shim.WriteProgram(t, filepath.Join(c.Dir, "bin", name), []byte("#!/bin/sh\n"+text))
 	}
-	refused := func(t *testing.T, words string) error {
+	refused := func(t *testing.T, words string) {
 		_, err := New(t.Context(), grid.Options{})
 		require.ErrorContains(t, err, words)
-		return err
 	}
 	t.Run("no commands", func(t *testing.T) {
 		t.Setenv("PATH", t.TempDir())
-		assert.ErrorIs(t, refused(t, "not installed"), exec.ErrNotFound)
+		_, err := New(t.Context(), grid.Options{})
+		assert.ErrorIs(t, err, exec.ErrNotFound)
 	})
 	t.Run("Slurm's fronts, beside an old lsf.conf", func(t *testing.T) {
 		c := start(t, fake.Options{})

@@ -27,8 +27,7 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 			return grid.Receipt{Outcome: grid.RefusedForNow, Message: err.Error()}
 		}
 		if r.Count > p.maxArray {
-			message := fmt.Sprintf("an array here holds at most %d jobs", p.maxArray)
-			return grid.Receipt{Outcome: grid.RefusedForNow, MaxCount: p.maxArray, Message: message}
+			return backend.TooMany(p.maxArray)
 		}
 	}
 	argv := append([]string{"bsub"}, s.bsubArgs(r, g, l, p)...)
@@ -51,13 +50,13 @@ const denied = "User permission denied"
 var (
 	submitted = regexp.MustCompile(`Job <([1-9]\d*)> is submitted`)
 
-	arrayTooLarge = anyOf(`Job array index too large`)
-	pendingLimit  = anyOf(`Pending job threshold reached`)
+	arrayTooLarge = backend.AnyOf(`Job array index too large`)
+	pendingLimit  = backend.AnyOf(`Pending job threshold reached`)
 	// retried is a notice of a request that may have reached a slow master.
-	retried = anyOf(`processing your request`, `Retrying in`, `batch system daemon not responding`)
-	notNow  = anyOf(`Queue has been closed`, `No job Id can be used now`, `try later`, `query limit exceeded`)
+	retried = backend.AnyOf(`processing your request`, `Retrying in`, `batch system daemon not responding`)
+	notNow  = backend.AnyOf(`Queue has been closed`, `No job Id can be used now`, `try later`, `query limit exceeded`)
 	// rejection has the refusals that may lack LSF's closing words: bsub's own, and a site filter's.
-	rejection = anyOf(`Job not submitted`, `Request aborted by esub`, `(?i:illegal|invalid) option`, `option requires an argument`,
+	rejection = backend.AnyOf(`Job not submitted`, `Request aborted by esub`, `(?i:illegal|invalid) option`, `option requires an argument`,
 		`Usage: bsub`, denied)
 )
 
@@ -83,6 +82,7 @@ func parseReply(result command.Result, err error, count int) grid.Receipt {
 	case retried.MatchString(said):
 	case notNow.MatchString(said), unreachable.MatchString(said) && result.Code != 0:
 		r.Outcome = grid.RefusedForNow
+	case strings.Contains(said, "Failed in an LSF library call"): // the fault is not the request's
 	case rejection.MatchString(said):
 		r.Outcome = grid.Refused
 	default:
