@@ -13,10 +13,12 @@ type Config struct {
 	// Dir is the work directory, which the compute nodes must see under the same path.
 	// It is created with mode 0700, and must be empty or hold a run.
 	Dir string
-	// Scheduler is "local", "slurm", or "auto" for what the machine has, else "local".
-	// It defaults to "local". For a run that exists, the default and "auto" keep the run's own.
+	// Scheduler is "local", "slurm", "lsf", "sge" (Grid Engine), "pbs", or "auto" for what the
+	// machine has, else "local". It defaults to "local". For a run that exists, the default and
+	// "auto" keep the run's own.
 	Scheduler string
-	// MemoryMode is how the site wants to be asked for memory. It defaults to grid.MemoryPerJob.
+	// MemoryMode is how the site wants to be asked for memory. It defaults to grid.MemoryPerJob,
+	// and to grid.MemoryPerCPU on "sge".
 	MemoryMode grid.MemoryMode
 	// QueueSize bounds the jobs in flight, array elements counted singly. It defaults to 500.
 	QueueSize int

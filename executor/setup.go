@@ -29,12 +29,13 @@ type backEnd struct {
 	open func(context.Context, grid.Options) (grid.Scheduler, error)
 }
 
-// backEnds is in the order in which "auto" tries them.
+// backEnds is in the order in which "auto" tries them. Slurm has fronts under the others' names.
+// PBS is known by a question that needs no server, and Grid Engine's could hang on PBS.
 var backEnds = []backEnd{
 	{"slurm", slurm.New},
 	{"lsf", lsf.New},
-	{"sge", sge.New},
 	{"pbs", pbs.New},
+	{"sge", sge.New},
 	{"local", local.New},
 }
 
@@ -99,8 +100,8 @@ func (c Config) scheduler(ctx context.Context, run *ledger.Ledger) (grid.Schedul
 			return scheduler, nil
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
-		case name != auto || b.name == "local" || errors.Is(err, errors.ErrUnsupported):
-			// A cluster that we cannot drive is no reason to run its work on the login node.
+		case name != auto || b.name == "local" || errors.Is(err, errors.ErrUnsupported) || errors.Is(err, context.DeadlineExceeded):
+			// A cluster that we cannot drive, or that is slow to answer, is no reason to run its work on the login node.
 			return nil, errorf(ErrInvalid, "%w", err)
 		}
 		c.logger().Debug("passing over a scheduler", "scheduler", b.name, "reason", err)

@@ -8,11 +8,15 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/internal/e2e"
 	"github.com/gridexec/gridexec/internal/lab"
+	"github.com/gridexec/gridexec/internal/standin"
+	"github.com/gridexec/gridexec/internal/standin/lsf"
+	"github.com/gridexec/gridexec/internal/standin/pbs"
 )
 
 func TestMain(m *testing.M) { e2e.Main(m) }
@@ -39,8 +43,13 @@ func kill(owner *e2e.Process) {
 	owner.Ends(-1)
 }
 
+var roomy = standin.Options{Slots: 64, Minute: 20 * time.Second}
+
 // clusters starts each back end's cluster, and gives the variables that lead to it.
 var clusters = map[string]func(*testing.T) []string{
 	"local": func(*testing.T) []string { return nil },
 	"slurm": func(t *testing.T) []string { return lab.Slurm(t, lab.SlurmOptions{}).Env() },
+	"sge":   func(t *testing.T) []string { return lab.GridEngine(t).Env() },
+	"lsf":   func(t *testing.T) []string { return lsf.Start(t, lsf.Options{Options: roomy}).Env() },
+	"pbs":   func(t *testing.T) []string { return pbs.Start(t, pbs.Options{Options: roomy, History: true}).Env() },
 }

@@ -52,8 +52,8 @@ func (o *options) submitFlags(f *pflag.FlagSet) {
 			f.Func(s.Name, s.Usage, set)
 		}
 	}
-	f.StringVar(&o.config.Scheduler, "scheduler", "auto", "`NAME` of the scheduler: auto, local or slurm")
-	f.Func("mem-mode", "`MODE` in which the site wants --mem: job, cpu or none (default job)", func(s string) error {
+	f.StringVar(&o.config.Scheduler, "scheduler", "auto", "`NAME` of the scheduler: auto, local, slurm, lsf, sge (Grid Engine) or pbs")
+	f.Func("mem-mode", "`MODE` in which the site wants --mem: job, cpu or none (default job, and cpu on sge)", func(s string) error {
 		o.config.MemoryMode = grid.MemoryMode(s)
 		if !slices.Contains([]grid.MemoryMode{grid.MemoryPerJob, grid.MemoryPerCPU, grid.MemoryUnsent}, o.config.MemoryMode) {
 			return errors.New("must be job, cpu or none")
