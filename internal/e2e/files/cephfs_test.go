@@ -7,6 +7,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,11 +35,12 @@ func TestCephFSClientFrozenInMidBatchIsWaitedForAndExplained(t *testing.T) {
 	gate.Open()
 	counted.AwaitFile(t, b.Path("inbox", "10.1.*"))
 	ceph.Freeze(ceph.Compute)
+	frozen := time.Now()
 	wake()
 
 	b.AwaitReason("the filesystem is not answering")
 	waiting := b.Status(t, b.Workdir)["t10"]
-	t.Logf("while the client was frozen: %s: %s", waiting.State, waiting.Detail)
+	t.Logf("%.0f s into the freeze: %s: %s", time.Since(frozen).Seconds(), waiting.State, waiting.Detail)
 	assert.Contains(t, waiting.Detail, "the filesystem is not answering")
 	ceph.Thaw(ceph.Compute)
 

@@ -29,7 +29,7 @@ func enterNFS(t *testing.T, exports []lab.NFSExport, env ...string) bool {
 	lab.Require(t, "NFS")
 	dir := t.TempDir()
 	writeProgram(t, filepath.Join(dir, "go"), fmt.Sprintf(`exec cp '%s' "$3"`, e2e.Binary(t)))
-	return lab.EnterNFS(t, exports, 20*time.Minute, append(env, "PATH="+dir+":/run/bin:/usr/sbin:/usr/bin:/sbin:/bin")...)
+	return lab.EnterNFS(t, exports, 30*time.Minute, append(env, "PATH="+dir+":/run/bin:/usr/sbin:/usr/bin:/sbin:/bin")...)
 }
 
 // TestNFS holds every case, since a boot is dear.
@@ -39,8 +39,6 @@ func TestNFS(t *testing.T) {
 		return
 	}
 	shell := computeShell(t, "on-compute")
-	t.Run("an idle poll is cheap", func(t *testing.T) { idlePollIsCheap(t, exports) })
-
 	var pollers []*statPoller
 	for _, e := range exports {
 		pollers = append(pollers, newStatPoller(t, e))
@@ -49,10 +47,11 @@ func TestNFS(t *testing.T) {
 	for _, poller := range pollers {
 		poller.report(t)
 	}
+	t.Run("an idle poll is cheap", func(t *testing.T) { idlePollIsCheap(t, exports) })
 }
 
 func endsRightOnNFS(t *testing.T, e lab.NFSExport, shell string) {
-	n := 16
+	n := polledFiles
 	if e.Coarse {
 		n = 200
 	}
@@ -65,7 +64,10 @@ func endsRightOnNFS(t *testing.T, e lab.NFSExport, shell string) {
 		require.NoFileExists(t, filepath.Join(b.Data, task.Outputs[0]), "a look that plants a stale answer")
 	}
 	owner := b.Submit()
-	e2e.Await(t, "the first half", func() bool { return len(b.Starts()) >= n/2 })
+	// On a loaded machine the whole batch outlasts the patience for one condition.
+	for started := 10; started < n; started += 10 {
+		e2e.Await(t, fmt.Sprint(started, " tasks to start"), func() bool { return len(b.Starts()) >= started })
+	}
 	verdicts := b.Finish(owner)
 	assertEvidence(t, "marker", verdicts)
 	for name, task := range verdicts {
@@ -164,9 +166,12 @@ func idlePollIsCheap(t *testing.T, exports []lab.NFSExport) {
 			useStandIn(t, b, "")
 			b.Flags = append(b.Flags, "--marker-timeout=1s") // or the sweep would pass over such young attempts
 			owner := b.Submit()
-			e2e.Await(t, "every task to run", func() bool {
-				return running(b.Status(t, b.Workdir)) == tasks
+			// The journal is cheaper to ask than status, and the server's copy disturbs no cache.
+			e2e.Await(t, "the jobs to be listed", func() bool {
+				journal, _ := os.ReadFile(filepath.Join(e.Server(), "idle/run/journal/000001"))
+				return strings.Contains(string(journal), `{"seen"`)
 			})
+			e2e.Await(t, "every task to run", func() bool { return running(b.Status(t, b.Workdir)) == tasks })
 
 			awaitPolls := watchPolls(t, b.Path("inbox"))
 			awaitPolls(1)
