@@ -42,7 +42,7 @@ func (s *scheduler) bkill(ctx context.Context, flags, ids []string) error {
 		if err != nil {
 			errs = append(errs, withWords(err, result))
 		} else if result.Code != 0 && !onlyEnded(result.Stderr) {
-			errs = append(errs, failure("bkill", result))
+			errs = append(errs, result.Failure("bkill"))
 		}
 	}
 	return errors.Join(errs...)

@@ -2,11 +2,9 @@
 package lsf
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -51,11 +49,8 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range []string{"bsub", "bjobs", "bkill"} {
-		if _, err := exec.LookPath(name); err != nil {
-			return nil, fmt.Errorf("the commands of LSF are not installed here; run on a login node, "+
-				"source LSF's profile.lsf or choose another scheduler: %w", err)
-		}
+	if err := command.Installed("LSF", "source LSF's profile.lsf", "bsub", "bjobs", "bkill"); err != nil {
+		return nil, err
 	}
 	env := command.Environ(submitVariables...)
 	s := &scheduler{
@@ -136,7 +131,7 @@ func (s *scheduler) query(ctx context.Context, argv ...string) (command.Result, 
 		return result, withWords(err, result)
 	}
 	if lostReply.MatchString(result.Stderr) || result.Code != 0 && !onlyAbsence(result) {
-		return result, failure(argv[0], result)
+		return result, result.Failure(argv[0])
 	}
 	return result, nil
 }
@@ -162,18 +157,9 @@ func isChatter(line string) bool {
 	return strings.TrimSpace(line) == "" || waitNotice.MatchString(line) || noJobs.MatchString(line)
 }
 
-// words is what a command said: on its standard error, or failing that on its output.
-func words(result command.Result) string {
-	return cmp.Or(result.Complaint(), command.Result{Stderr: result.Stdout[:min(len(result.Stdout), 500)]}.Complaint())
-}
-
-func failure(name string, result command.Result) error {
-	return fmt.Errorf("%s failed (exit %d): %s", name, result.Code, cmp.Or(words(result), "it gave no reason"))
-}
-
 // withWords adds what a command printed before it was killed, which may say what it was waiting for.
 func withWords(err error, result command.Result) error {
-	if said := words(result); said != "" {
+	if said := result.Words(); said != "" {
 		return fmt.Errorf("%w; %s", err, said)
 	}
 	return err

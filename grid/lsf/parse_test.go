@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
 )
 
@@ -245,7 +246,7 @@ func FuzzOutputNeverGivesAFalseJob(f *testing.F) {
 				}
 			}
 		}
-		require.NotRegexp(t, readByLSF, quote(text))
+		require.NotRegexp(t, readByLSF, backend.Quote(text))
 		receipt := parseReply(command.Result{Stderr: text, Code: 255}, nil, 2)
 		require.Equal(t, receipt.Outcome == grid.Accepted, len(receipt.IDs) == 2)
 	})

@@ -23,7 +23,7 @@ func (s *scheduler) script(r grid.Request) []byte {
 	if r.Count > 1 {
 		identity = `grid_index=$((LSB_JOBINDEX - 1)) grid_job="${LSB_JOBID}[$LSB_JOBINDEX]"`
 	}
-	text := fmt.Sprintf("%scommand exec >>%s 2>&1\n%s\n%s\n%s", shebang, quote(r.Log), s.restoreEnv, identity, r.Script)
+	text := fmt.Sprintf("%scommand exec >>%s 2>&1\n%s\n%s\n%s", shebang, backend.Quote(r.Log), s.restoreEnv, identity, r.Script)
 	if !readByLSF.MatchString(text) {
 		return []byte(text)
 	}
@@ -31,20 +31,7 @@ func (s *scheduler) script(r grid.Request) []byte {
 	return fmt.Appendf(nil, `%sgrid_file=$(mktemp) && printf %%s %s >"$grid_file" && exec 19<"$grid_file" && rm -f -- "$grid_file" &&
 exec "$BASH" -p /dev/fd/19
 exit 125
-`, shebang, quote(text))
-}
-
-// quote gives one word of bash in printable ASCII, which readByLSF cannot match.
-func quote(text string) string {
-	out := []byte("$'")
-	for _, c := range []byte(text) {
-		if c < ' ' || c > '~' || strings.IndexByte(`'\#_`, c) >= 0 {
-			out = fmt.Appendf(out, `\%03o`, c)
-		} else {
-			out = append(out, c)
-		}
-	}
-	return string(append(out, '\''))
+`, shebang, backend.Quote(text))
 }
 
 // restore is a line that gives variables the values that they have in env. A job inherits bsub's environment.
@@ -53,7 +40,7 @@ func restore(env, changed []string) string {
 	for _, entry := range changed {
 		name, _, _ := strings.Cut(entry, "=")
 		if slices.ContainsFunc(env, func(e string) bool { return strings.HasPrefix(e, name+"=") }) {
-			commands = append(commands, "export "+name+"="+quote(jobenv.Get(env, name)))
+			commands = append(commands, "export "+name+"="+backend.Quote(jobenv.Get(env, name)))
 		} else {
 			commands = append(commands, "unset "+name)
 		}

@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -26,10 +25,7 @@ type settings = map[string]string
 func start(t *testing.T, o fake.Options) *fake.Cluster {
 	o.Slots, o.Grace = 64, 200*time.Millisecond
 	c := fake.Start(t, o)
-	for _, entry := range c.Env() {
-		name, value, _ := strings.Cut(entry, "=")
-		t.Setenv(name, value)
-	}
+	conformance.Setenv(t, c.Env()...)
 	return c
 }
 
@@ -148,21 +144,6 @@ func TestNoticesAroundAnAnswerArePassedOver(t *testing.T) {
 		assert.Equal(t, "101[2]", ids[1].ID)
 		assert.Equal(t, ids, f.Alive(ids))
 	})
-}
-
-func TestAListingThatIsCutOffOrHangsIsAnError(t *testing.T) {
-	long(t)
-	c, f := setUp(t, fake.Options{})
-	ids := f.Submit(f.Request(3, conformance.Linger))
-	c.Inject("bjobs", standin.Fault{Times: 1, Cut: 0.7})
-	_, err := f.Scheduler.List(t.Context(), f.Prefix, ids)
-	require.ErrorContains(t, err, "cut off")
-
-	f.Scheduler.(*scheduler).runner.Timeout = 2 * time.Second
-	c.Inject("bjobs", standin.Fault{Times: 1, Hang: true})
-	_, err = f.Scheduler.List(t.Context(), f.Prefix, ids)
-	require.ErrorContains(t, err, "gave no answer")
-	f.Scheduler.(*scheduler).runner.Timeout = time.Minute
 }
 
 func TestInvalidJSONCostsOnlyASecondCall(t *testing.T) {

@@ -2,11 +2,9 @@ package lsf
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-	"syscall"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
@@ -67,15 +65,10 @@ func parseReply(result command.Result, err error, count int) grid.Receipt {
 	if m := submitted.FindStringSubmatch(said); m != nil {
 		return grid.Receipt{Outcome: grid.Accepted, IDs: elementIDs(m[1], count)}
 	}
-	r := grid.Receipt{Message: command.Result{Stderr: said}.Complaint()}
+	r := grid.Receipt{Message: command.OneLine(said)}
 	switch {
 	case err != nil:
-		r.Message = withWords(err, result).Error()
-		if errors.Is(err, syscall.E2BIG) {
-			r.Outcome = grid.Refused
-		} else if errors.Is(err, command.ErrNotStarted) {
-			r.Outcome = grid.RefusedForNow
-		}
+		return result.Unfinished(err)
 	case lostReply.MatchString(said):
 	case pendingLimit.MatchString(said) && rejection.MatchString(said), count > 1 && arrayTooLarge.MatchString(said):
 		r.Outcome, r.MaxCount = grid.RefusedForNow, count/2

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/user"
 	"regexp"
 	"strconv"
@@ -75,13 +74,7 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 }
 
 func installed(names ...string) error {
-	for _, name := range names {
-		if _, err := exec.LookPath(name); err != nil {
-			return fmt.Errorf("the commands of PBS are not installed here; run on a login node, "+
-				"put them on PATH or choose another scheduler: %w", err)
-		}
-	}
-	return nil
+	return command.Installed("PBS", "put them on PATH", names...)
 }
 
 var (
@@ -201,7 +194,7 @@ func failure(name string, result command.Result) error {
 	if code := result.Code; !failed && (code == 0 || excused && (code == 153 || code == 35 || code == 55)) {
 		return nil
 	}
-	return fmt.Errorf("%s failed (exit %d): %s", name, result.Code, cmp.Or(result.Complaint(), "it gave no reason"))
+	return result.Failure(name)
 }
 
 // query runs a command that asks about jobs or deletes them.

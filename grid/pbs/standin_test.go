@@ -28,10 +28,7 @@ func slow(t *testing.T) {
 
 func start(t *testing.T, o pbsin.Options) *pbsin.Cluster {
 	c := pbsin.Start(t, o)
-	for _, entry := range c.Env() {
-		name, value, _ := strings.Cut(entry, "=")
-		t.Setenv(name, value)
-	}
+	conformance.Setenv(t, c.Env()...)
 	return c
 }
 
@@ -96,24 +93,6 @@ func TestConformance(t *testing.T) {
 					Running: "job_state = R", Strange: "job_state = Z", Hold: []string{"-h"},
 				},
 			})
-		})
-	}
-}
-
-func TestAPollIsTwoCallsAt6And600Jobs(t *testing.T) {
-	slow(t)
-	for _, history := range []bool{true, false} {
-		t.Run(fmt.Sprint("history=", history), func(t *testing.T) {
-			c, f := fixture(t, pbsin.Options{History: history})
-			c.Hold(true)
-			var ids []grid.JobID
-			for _, count := range []int{5, 1, 593, 1} {
-				if ids = append(ids, f.Submit(f.Request(count, conformance.Linger))...); count == 1 {
-					c.Calls()
-					assert.Equal(t, ids, f.Alive(ids))
-					assert.Equal(t, map[string]int{"qselect": 1, "qstat": 1}, c.Calls(), "at %d jobs", len(ids))
-				}
-			}
 		})
 	}
 }

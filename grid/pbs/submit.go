@@ -3,11 +3,9 @@ package pbs
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
-	"syscall"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
@@ -69,7 +67,7 @@ func (s *scheduler) prologue(r grid.Request, given submitArgs) string {
 		text += "umask " + s.umask + "\n" // PBS would hide a task's files from the user's group
 	}
 	// Bash goes on if the log cannot be opened.
-	return text + "exec >>'" + strings.ReplaceAll(r.Log, "'", `'\''`) + "' 2>&1\n"
+	return text + "exec >>" + backend.Quote(r.Log) + " 2>&1\n"
 }
 
 // settleResourceLimit refuses for good a job that passes the user's limit all by itself.
@@ -120,12 +118,7 @@ func parseReply(result command.Result, err error, count int) grid.Receipt {
 	r := grid.Receipt{Message: result.Complaint()}
 	switch said := result.Stderr; {
 	case err != nil:
-		r.Message = strings.TrimSuffix(err.Error()+"; "+r.Message, "; ")
-		if errors.Is(err, syscall.E2BIG) {
-			r.Outcome = grid.Refused
-		} else if errors.Is(err, command.ErrNotStarted) {
-			r.Outcome = grid.RefusedForNow
-		}
+		return result.Unfinished(err)
 	case result.Code == 0 && len(ids) == 1 && ids[0].array == (count > 1):
 		r = grid.Receipt{Outcome: grid.Accepted}
 		for i := range count {

@@ -22,10 +22,7 @@ import (
 
 func startLab(t *testing.T) *lab.GridEngineLab {
 	l := lab.GridEngine(t)
-	for _, entry := range l.Env() {
-		name, value, _ := strings.Cut(entry, "=")
-		t.Setenv(name, value)
-	}
+	conformance.Setenv(t, l.Env()...)
 	return l
 }
 

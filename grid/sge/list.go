@@ -12,6 +12,7 @@ import (
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/grid/internal/command"
 )
 
 func (s *scheduler) List(ctx context.Context, prefix string, _ []grid.JobID) ([]grid.Job, error) {
@@ -159,7 +160,7 @@ func parseReasons(text string) map[string]string {
 		case "JAT_task_number":
 			index = m[2]
 		default:
-			reasons[number+"."+index] = timeStamp.ReplaceAllString(oneLine(html.UnescapeString(m[2])), "")
+			reasons[number+"."+index] = timeStamp.ReplaceAllString(command.OneLine(html.UnescapeString(m[2])), "")
 		}
 	}
 	return reasons

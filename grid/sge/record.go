@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
 
@@ -39,11 +40,11 @@ func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 		return grid.Job{}, fmt.Errorf("cannot understand failed %.100q and exit_status %.100q of job %s", r["failed"], r["exit_status"], id.ID)
 	}
 	j := grid.Job{
-		JobID: id, Phase: grid.Ended, Host: r["hostname"], State: oneLine("exit_status " + r["exit_status"]),
+		JobID: id, Phase: grid.Ended, Host: r["hostname"], State: command.OneLine("exit_status " + r["exit_status"]),
 		PeakMemory: parseSize(r["maxvmem"]), CPU: parseTime(r["cpu"]),
 	}
 	if failed != notFailed {
-		j.State = oneLine("failed " + r["failed"])
+		j.State = command.OneLine("failed " + r["failed"])
 	}
 	// With any other failure the status is not the script's: a job that never started has 0.
 	switch {
@@ -63,7 +64,7 @@ func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 	case status == killed && deleted:
 		j.Ending, j.Reason = grid.Cancelled, "deleted with qdel"
 	default:
-		j.Ending, j.Reason = grid.Signalled, oneLine("exit_status "+r["exit_status"])
+		j.Ending, j.Reason = grid.Signalled, command.OneLine("exit_status "+r["exit_status"])
 	}
 	return j, nil
 }

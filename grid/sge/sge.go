@@ -67,7 +67,7 @@ func (s *scheduler) identify(ctx context.Context) error {
 	case ownWords.MatchString(said):
 	case noCell.MatchString(said):
 		return fmt.Errorf("the commands of Grid Engine are installed but have no cell; source the cell's settings.sh "+
-			"or choose another scheduler: %s", complaint(result))
+			"or choose another scheduler: %s", result.Words())
 	default:
 		return fmt.Errorf(foreign, "qstat", said)
 	}
@@ -90,14 +90,7 @@ func (s *scheduler) run(ctx context.Context, argv ...string) (command.Result, er
 func (s *scheduler) query(ctx context.Context, argv ...string) (command.Result, error) {
 	result, err := s.run(ctx, argv...)
 	if err == nil && result.Code != 0 {
-		err = fmt.Errorf("%s failed (exit %d): %s", argv[0], result.Code, complaint(result))
+		err = result.Failure(argv[0])
 	}
 	return result, err
 }
-
-// complaint falls back on the standard output, where some commands complain.
-func complaint(result command.Result) string {
-	return cmp.Or(result.Complaint(), oneLine(result.Stdout), "it gave no reason")
-}
-
-func oneLine(text string) string { return command.Result{Stderr: text}.Complaint() }

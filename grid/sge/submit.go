@@ -1,6 +1,7 @@
 package sge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,11 +65,7 @@ func prologue(log string) []byte {
 	if plainPath.MatchString(log) {
 		return text
 	}
-	text = append(text, "exec >>$'"...)
-	for _, c := range []byte(log) {
-		text = fmt.Appendf(text, `\%03o`, c)
-	}
-	return append(text, "' 2>&1\n"...)
+	return fmt.Appendf(text, "exec >>%s 2>&1\n", backend.Quote(log))
 }
 
 var (
@@ -109,7 +106,7 @@ func parseReply(result command.Result, err error, count int) grid.Receipt {
 
 // classify leaves uncertain whatever it does not recognise.
 func classify(result command.Result, count int) grid.Receipt {
-	r := grid.Receipt{Message: complaint(result)}
+	r := grid.Receipt{Message: cmp.Or(result.Words(), result.Failure("qsub").Error())}
 	said := result.Stderr + result.Stdout
 	limit := arrayLimit.FindStringSubmatch(said)
 	switch {

@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,13 +16,6 @@ import (
 	"github.com/gridexec/gridexec/internal/conformance"
 	"github.com/gridexec/gridexec/internal/lab"
 )
-
-func setenv(t *testing.T, env ...string) {
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		t.Setenv(name, value)
-	}
-}
 
 func open(t *testing.T) grid.Scheduler {
 	s, err := New(t.Context(), grid.Options{})
@@ -55,7 +47,7 @@ func TestOnTheLabWithoutAccounting(t *testing.T) {
 	l := lab.Slurm(t, lab.SlurmOptions{Nodes: 2, Set: []string{
 		"MaxArraySize=601", "MessageTimeout=4", "PartitionName=secret Nodes=ALL Hidden=YES",
 	}})
-	setenv(t, l.Env()...)
+	conformance.Setenv(t, l.Env()...)
 	conform(t, false)
 	for name, test := range map[string]func(*testing.T, *lab.SlurmLab){
 		"stray variables change nothing":                 strayVariables,
@@ -72,7 +64,7 @@ func TestOnTheLabWithoutAccounting(t *testing.T) {
 func strayVariables(t *testing.T, _ *lab.SlurmLab) {
 	startup := filepath.Join(t.TempDir(), "startup")
 	require.NoError(t, os.WriteFile(startup, []byte("exit 7\n"), 0o600))
-	setenv(t, "SQUEUE_PARTITION=nope", "SQUEUE_FORMAT=%u", "SQUEUE_NAMES=x", "SCANCEL_STATE=SUSPENDED",
+	conformance.Setenv(t, "SQUEUE_PARTITION=nope", "SQUEUE_FORMAT=%u", "SQUEUE_NAMES=x", "SCANCEL_STATE=SUSPENDED",
 		"SBATCH_PARTITION=nope", "SBATCH_EXPORT=NONE", "SBATCH_WAIT=1", "SBATCH_ARRAY_INX=4-5", "SBATCH_ERROR=/nowhere/e",
 		"SLURM_JOB_ID=99", "SLURM_ARRAY_TASK_ID=9", "SLURM_MEM_PER_GPU=1",
 		"SHELLOPTS=errexit", "BASHOPTS=failglob", "BASH_ENV="+startup, "BASH_FUNC_echo%%=() { :; }", "LC_ALL=C.UTF-8")
@@ -175,7 +167,7 @@ func outages(t *testing.T, l *lab.SlurmLab) {
 
 func TestOnTheLabWithAccounting(t *testing.T) {
 	l := lab.Slurm(t, lab.SlurmOptions{Accounting: true, Nodes: 2})
-	setenv(t, l.Env()...)
+	conformance.Setenv(t, l.Env()...)
 	conform(t, true)
 
 	t.Run("a requeued job is restarted and has not ended", func(t *testing.T) {

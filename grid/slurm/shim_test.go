@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/conformance"
 )
 
 const policyLine = "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
@@ -29,7 +30,7 @@ type shims struct {
 
 func newShims(t *testing.T) shims {
 	s := shims{t, t.TempDir()}
-	setenv(t, "PATH="+s.dir+":"+os.Getenv("PATH"), "SLURM_CONF=", "SLURM_CLUSTERS=", "SBATCH_CLUSTERS=")
+	conformance.Setenv(t, "PATH="+s.dir+":"+os.Getenv("PATH"), "SLURM_CONF=", "SLURM_CLUSTERS=", "SBATCH_CLUSTERS=")
 	s.set("sinfo", "")
 	s.set("scancel", "")
 	s.set("sacct", "")

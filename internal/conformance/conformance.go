@@ -55,6 +55,14 @@ func Run(t *testing.T, b Backend) {
 	}
 }
 
+// Setenv sets NAME=VALUE entries, such as those that lead to a cluster, until the test ends.
+func Setenv(t *testing.T, env ...string) {
+	for _, entry := range env {
+		name, value, _ := strings.Cut(entry, "=")
+		t.Setenv(name, value)
+	}
+}
+
 // Linger is a script that runs until it is cancelled.
 const Linger = "sleep 300\n"
 

@@ -270,10 +270,9 @@ func unknownStateIsAlive(f faulty) {
 	require.NoError(f, err)
 	f.spoil(fmt.Sprintf(`out=$(real "$@"; echo .); out=${out%%.}; printf %%s "${out//'%s'/'%s'}"; exit 0`, f.Commands.Running, f.Commands.Strange), f.Commands.List)
 	for range 2 {
-		listing := f.List(f.running)
+		listing := f.AwaitPhase(f.running, grid.Unknown) // a job that has just begun may have another running state
 		for _, id := range f.running {
 			require.Contains(f, listing, id)
-			assert.Equal(f, grid.Unknown, listing[id].Phase)
 			assert.NotEmpty(f, listing[id].State)
 			assert.Contains(f, f.Commands.Strange, listing[id].State)
 		}

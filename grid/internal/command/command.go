@@ -124,7 +124,7 @@ func run(ctx context.Context, call Call, stdout, stderr *capture) (int, error) {
 
 // Unfinished is the receipt of a submit for which Run gave an error.
 func (r Result) Unfinished(err error) grid.Receipt {
-	receipt := grid.Receipt{Message: strings.TrimSuffix(err.Error()+"; "+r.Complaint(), "; ")}
+	receipt := grid.Receipt{Message: strings.TrimSuffix(err.Error()+"; "+r.Words(), "; ")}
 	if errors.Is(err, syscall.E2BIG) {
 		receipt.Outcome = grid.Refused
 	} else if errors.Is(err, ErrNotStarted) {
@@ -135,14 +135,22 @@ func (r Result) Unfinished(err error) grid.Receipt {
 
 // Failure is the error of a command that ran and failed.
 func (r Result) Failure(name string) error {
-	return fmt.Errorf("%s failed (exit %d): %s", name, r.Code, cmp.Or(r.Complaint(), "it gave no reason"))
+	return fmt.Errorf("%s failed (exit %d): %s", name, r.Code, cmp.Or(r.Words(), "it gave no reason"))
 }
 
-// Complaint is the standard error on one line that is safe to show, with repeated lines once.
-func (r Result) Complaint() string {
+// Words is the complaint or, failing that, the start of the standard output, where some commands complain.
+func (r Result) Words() string {
+	return cmp.Or(r.Complaint(), OneLine(r.Stdout[:min(len(r.Stdout), 500)]))
+}
+
+// Complaint is the standard error on one line.
+func (r Result) Complaint() string { return OneLine(r.Stderr) }
+
+// OneLine makes a scheduler's text safe to show, with repeated lines once.
+func OneLine(said string) string {
 	const most = 2000
 	var lines []string
-	for line := range strings.Lines(r.Stderr) {
+	for line := range strings.Lines(said) {
 		if line = strings.TrimSpace(line); line != "" {
 			lines = append(lines, line)
 		}
