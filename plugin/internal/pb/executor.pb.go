@@ -100,7 +100,7 @@ type Config struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The work directory, absolute. The compute nodes must see it under the same path.
 	Dir []byte `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
-	// "local", "slurm" or "auto". The default is the run's own, and "local" for a new run.
+	// "local", "slurm", "lsf", "sge", "pbs" or "auto". The default is the run's own, and "local" for a new run.
 	Scheduler []byte `protobuf:"bytes,2,opt,name=scheduler,proto3" json:"scheduler,omitempty"`
 	// How the site wants to be asked for memory: "job" (the default), "cpu" or "none".
 	MemoryMode []byte `protobuf:"bytes,3,opt,name=memory_mode,json=memoryMode,proto3" json:"memory_mode,omitempty"`
@@ -981,7 +981,8 @@ type Status struct {
 	// Why the task failed, or what it is waiting for.
 	Detail   []byte   `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`
 	Warnings [][]byte `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	// Makes Watch go on after this status. It is valid across restarts, and changes when the task does.
+	// Makes Watch go on after this status or, from List, after the moment when that call began.
+	// It is valid across restarts.
 	Cursor        []byte `protobuf:"bytes,12,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
