@@ -110,6 +110,7 @@ func (c *Client) Watch(ctx context.Context, after executor.Cursor) iter.Seq2[exe
 func (c *Client) List(ctx context.Context, names ...string) iter.Seq2[executor.Status, error] {
 	return func(yield func(executor.Status, error) bool) {
 		yielded := 0
+		var began []byte // a later cursor would skip changes of the tasks listed before a restart
 		err := c.persist(ctx, func(bound context.Context, rpc pb.ExecutorClient) error {
 			stream, err := rpc.List(bound, &pb.ListRequest{Names: wire.Bytes(names)})
 			seen := 0
@@ -117,7 +118,10 @@ func (c *Client) List(ctx context.Context, names ...string) iter.Seq2[executor.S
 				if seen++; seen <= yielded { // the order is the same after a restart
 					return true
 				}
-				yielded++
+				if yielded++; yielded == 1 {
+					began = s.Cursor
+				}
+				s.Cursor = began
 				return yield(wire.FromStatus(s), nil)
 			})
 		})

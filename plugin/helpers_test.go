@@ -219,6 +219,14 @@ func (b *bed) list(names ...string) (statuses []executor.Status) {
 	return statuses
 }
 
+// withoutCursors leaves what describes the tasks, and not when they were read.
+func withoutCursors(statuses ...executor.Status) []executor.Status {
+	return wire.Map(statuses, func(s executor.Status) executor.Status {
+		s.Cursor = ""
+		return s
+	})
+}
+
 func (b *bed) verdict(name string) executor.Status {
 	b.t.Helper()
 	require.NoError(b.t, b.Wait(b.ctx, name))

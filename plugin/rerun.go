@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -11,14 +12,11 @@ import (
 	"github.com/gridexec/gridexec/plugin/internal/wire"
 )
 
-// reruns holds, by name, the cursors of tasks that a Submit would run again.
-//
-// Such a Submit cannot simply be repeated: if it took effect, a task may have failed again since.
-// But it takes effect for all its tasks or none, and changes the cursor of each that it reruns.
-type reruns map[string]string
+// reruns holds, by name, the number of attempts of each task that a Submit would run again.
+type reruns map[string]int64
 
 // findReruns looks at the whole run if a task has no name yet, and so may find more than the batch's.
-func findReruns(ctx context.Context, rpc pb.ExecutorClient, b *batch) (reruns, error) {
+func (b *batch) findReruns(ctx context.Context, rpc pb.ExecutorClient) (reruns, error) {
 	request := &pb.ListRequest{SkipUnknown: true}
 	if b.options.RerunFailed {
 		request.States = append(request.States, string(executor.Failed))
@@ -30,44 +28,43 @@ func findReruns(ctx context.Context, rpc pb.ExecutorClient, b *batch) (reruns, e
 	if len(request.States) == 0 {
 		return found, nil
 	}
-	request.Names = wire.Bytes(b.givenNames())
+	if !slices.ContainsFunc(b.tasks, func(t executor.Task) bool { return t.Name == "" }) {
+		request.Names = wire.Map(b.tasks, func(t executor.Task) []byte { return []byte(t.Name) })
+	}
 	stream, err := rpc.List(ctx, request)
 	return found, eachStatus(stream, err, func(s *pb.Status) bool {
-		found[string(s.Name)] = string(s.Cursor)
+		found[string(s.Name)] = s.Attempts
 		return true
 	})
 }
 
-// dropIfDone takes the rerun options out of a batch whose answer was lost, unless one
-// of its tasks is just as it was before, which proves that the batch had no effect.
-func (before reruns) dropIfDone(ctx context.Context, rpc pb.ExecutorClient, cfg executor.Config, b *batch) error {
-	if len(before) > 0 {
-		now, err := findReruns(ctx, rpc, b)
-		if err != nil {
-			return err
-		}
-		names := b.givenNames()
-		if names == nil {
-			plan, err := b.preview(ctx, rpc, cfg)
-			if err != nil {
-				return err
-			}
-			names = wire.Map(plan.Tasks, func(p executor.Planned) string { return p.Name })
-		}
-		if slices.ContainsFunc(names, func(name string) bool { return before[name] != "" && before[name] == now[name] }) {
-			return nil
+// repeat submits a batch whose answer was lost. If that took effect, a task may have run and
+// failed again since. So only those that have had no attempt since before it are asked to rerun.
+func (b *batch) repeat(ctx context.Context, rpc pb.ExecutorClient, before reruns) ([]string, error) {
+	plain := batch{b.tasks, proto.CloneOf(b.options)}
+	plain.options.RerunFailed, plain.options.RerunCancelled = false, false
+	names, err := plain.submit(ctx, rpc)
+	if err != nil || len(before) == 0 {
+		return names, err
+	}
+	now, err := b.findReruns(ctx, rpc)
+	if err != nil {
+		return nil, err
+	}
+	owed := batch{options: proto.CloneOf(b.options)}
+	var places []int
+	for i, task := range b.tasks {
+		task.Name = names[i]
+		attempts, was := before[task.Name]
+		if latest, is := now[task.Name]; was && is && latest == attempts {
+			owed.tasks, places = append(owed.tasks, task), append(places, i)
 		}
 	}
-	b.options = proto.CloneOf(b.options)
-	b.options.RerunFailed, b.options.RerunCancelled = false, false
-	return nil
-}
-
-// givenNames is nil unless every task has a name.
-func (b *batch) givenNames() []string {
-	names := wire.Map(b.tasks, func(t executor.Task) string { return t.Name })
-	if slices.Contains(names, "") {
-		return nil
+	owed.options.Count = int64(len(places))
+	_, err = owed.submit(ctx, rpc)
+	if refusal, ok := errors.AsType[*executor.TaskError](err); ok {
+		refusal.Index = places[refusal.Index]
+		refusal.Name = b.tasks[refusal.Index].Name
 	}
-	return names
+	return names, err
 }

@@ -143,13 +143,16 @@ func TestListGoesOnThroughAKill(t *testing.T) {
 	b.block()
 	names := b.submit(b.many(strings.Repeat("n", 4000), 5000)...)
 	var listed []string
+	cursors := map[executor.Cursor]bool{}
 	for s, err := range b.List(b.ctx) {
 		require.NoError(t, err)
+		cursors[s.Cursor] = true
 		if listed = append(listed, s.Name); len(listed) == 1 {
 			b.killPlugin()
 		}
 	}
 	assert.True(t, slices.Equal(names, listed[1:]), "%d were listed", len(listed))
+	assert.Len(t, cursors, 1)
 }
 
 func TestLogsGoOnAtTheSameByteOfTheSameAttempt(t *testing.T) {

@@ -29,14 +29,14 @@ func (c *Client) Submit(ctx context.Context, tasks []executor.Task, o executor.S
 	inDoubt := false
 	err := c.persist(ctx, func(ctx context.Context, rpc pb.ExecutorClient) (err error) {
 		if inDoubt {
-			err = before.dropIfDone(ctx, rpc, c.config, b)
+			names, err = b.repeat(ctx, rpc, before)
 		} else {
-			before, err = findReruns(ctx, rpc, b)
+			if before, err = b.findReruns(ctx, rpc); err != nil {
+				return err
+			}
+			names, err = b.submit(ctx, rpc)
 		}
 		if err != nil {
-			return err
-		}
-		if names, err = b.submit(ctx, rpc); err != nil {
 			_, unanswered := status.FromError(err)
 			inDoubt = inDoubt || unanswered
 		} else if c.held.Swap(false) && ctx.Err() != nil { // the plugin may have died since it answered

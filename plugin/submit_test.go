@@ -29,7 +29,7 @@ func TestSubmittingATaskAgainGivesTheSameTask(t *testing.T) {
 		done := b.verdict("a")
 		task.Resources.Memory = 1 << 20
 		b.open().submit(task)
-		assert.Equal(t, []executor.Status{done}, b.list())
+		assert.Equal(t, withoutCursors(done), withoutCursors(b.list()...))
 		assert.Equal(t, 1, b.ran("a"))
 	})
 }
@@ -199,13 +199,13 @@ func TestPreviewComparesAndChangesNothing(t *testing.T) {
 		assert.Equal(t, []executor.Planned{
 			{Name: "same", State: executor.Succeeded}, {Name: "changed", State: executor.Failed, Changed: true}, {Name: "new"},
 		}, plan.Tasks)
-		assert.Equal(t, before[2:], plan.Removed)
+		assert.Equal(t, withoutCursors(before[2]), withoutCursors(plan.Removed...))
 		require.Len(t, plan.Warnings, 1)
 		assert.Contains(t, plan.Warnings[0], "/other")
 
 		_, err = b.preview(tasks, executor.SubmitOptions{})
 		assert.ErrorIs(t, err, executor.ErrConflict)
 		assert.ErrorContains(t, err, `task "changed"`)
-		assert.Equal(t, before, b.list())
+		assert.Equal(t, withoutCursors(before...), withoutCursors(b.list()...))
 	})
 }

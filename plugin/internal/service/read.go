@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -32,8 +33,11 @@ func (s *Service) List(r *pb.ListRequest, stream pb.Executor_ListServer) error {
 		lists = slices.Collect(slices.Chunk(lists[0], 1))
 	}
 	return sendStatuses(stream, func(yield func(executor.Status, error) bool) {
+		var began executor.Cursor
 		for _, names := range lists {
 			for status, err := range run.List(stream.Context(), names...) {
+				began = cmp.Or(began, status.Cursor)
+				status.Cursor = began
 				unknown := r.SkipUnknown && errors.Is(err, executor.ErrNotFound)
 				unwanted := err == nil && len(r.States) > 0 && !slices.Contains(r.States, string(status.State))
 				if !unknown && !unwanted && !yield(status, err) {
