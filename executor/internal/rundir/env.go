@@ -3,14 +3,13 @@ package rundir
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 )
 
-// EncodeEnv gives the name and the content of an environment file: NAME=VALUE entries in the
-// order of their names, then "end COUNT", each followed by a NUL. Of two entries with one name
+// EncodeEnv gives the name and the content of an environment file: a line for each NAME=VALUE
+// entry, quoted and in the order of their names, then the line "end". Of two entries with one name
 // the later counts, as in os/exec, and what is not an entry is left out.
 func EncodeEnv(env []string) (hash string, content []byte) {
 	entries := make(map[string]string, len(env))
@@ -20,9 +19,9 @@ func EncodeEnv(env []string) (hash string, content []byte) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		content = append(append(content, entries[name]...), 0)
+		content = append(append(content, Quote(entries[name])...), '\n')
 	}
-	content = fmt.Appendf(content, "end %d\x00", len(entries))
+	content = append(content, "end\n"...)
 	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:16]), content
 }

@@ -103,7 +103,7 @@ func TestOtherNamesAreNotNotices(t *testing.T) {
 
 func TestAnEnvironmentsHashDependsOnlyOnWhatItSets(t *testing.T) {
 	hash, content := EncodeEnv([]string{"B=0", "A=1\n", "no entry", "=x", "C=\x00", "B=2"})
-	assert.Equal(t, "A=1\n\x00B=2\x00end 2\x00", string(content))
+	assert.Equal(t, "$'A=1\\012'\n$'B=2'\nend\n", string(content))
 	same, _ := EncodeEnv([]string{"B=2", "A=1\n"})
 	other, _ := EncodeEnv([]string{"B=2", "A=1"})
 	assert.Equal(t, hash, same)

@@ -18,7 +18,7 @@ import (
 // shim puts shell text in place of a program for the wrapper alone, which looks in /usr/bin first.
 func (f *fixture) shim(script, program, text string) string {
 	f.write(f.in("shims/"+program), "#!/bin/sh\n"+text+"\n")
-	return strings.Replace(script, "\n"+tableStart, "\nhash -p "+quote(f.in("shims/"+program))+" "+program+"\n"+tableStart, 1)
+	return strings.Replace(script, "\n"+tableStart, "\nhash -p "+rundir.Quote(f.in("shims/"+program))+" "+program+"\n"+tableStart, 1)
 }
 
 // startWaiting returns once the job has looked for its files in vain.
@@ -61,7 +61,7 @@ func TestAFullDiskIsNotTakenForAnotherJobsClaim(t *testing.T) {
 		lab.Skip(t, "a full filesystem needs root")
 	}
 	f.via = []string{"unshare", "--mount"}
-	f.prelude = "mount -t tmpfs -o nr_inodes=2 full " + quote(f.Dir.Shard(first.Shard()))
+	f.prelude = "mount -t tmpfs -o nr_inodes=2 full " + rundir.Quote(f.Dir.Shard(first.Shard()))
 	j := f.start(leavesTrace)
 	status := j.wait()
 	if strings.HasPrefix(j.output(), "unshare:") || strings.HasPrefix(j.output(), "mount:") {

@@ -2,7 +2,6 @@ package wrapper
 
 import (
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -70,7 +69,7 @@ func parseRow(line string) ([]Attempt, error) {
 		var words []string
 		for strings.HasPrefix(rest, " ") && !strings.HasPrefix(rest, attemptEnd) {
 			var word string
-			word, rest = cutWord(rest[1:])
+			word, rest = rundir.CutWord(rest[1:])
 			words = append(words, word)
 		}
 		rest = strings.TrimPrefix(rest, attemptEnd)
@@ -116,46 +115,7 @@ func parseAttempt(words []string) (Attempt, error) {
 
 func appendWords(out []byte, words []string) []byte {
 	for _, word := range words {
-		out = append(append(out, ' '), quote(word)...)
+		out = append(append(out, ' '), rundir.Quote(word)...)
 	}
 	return out
-}
-
-const bareBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
-
-// quote gives one word of bash in printable ASCII, without a "#" that a scheduler could take for
-// a directive. General quoting libraries leave both that and valid UTF-8 as they are.
-func quote(text string) string {
-	if text != "" && strings.Trim(text, bareBytes) == "" {
-		return text
-	}
-	out := []byte("$'")
-	for _, c := range []byte(text) {
-		if c < ' ' || c > '~' || strings.IndexByte(`'\#!`, c) >= 0 {
-			out = fmt.Appendf(out, `\%03o`, c)
-		} else {
-			out = append(out, c)
-		}
-	}
-	return string(append(out, '\''))
-}
-
-// cutWord undoes quote for the first word of text.
-func cutWord(text string) (word, rest string) {
-	quoted, isQuoted := strings.CutPrefix(text, "$'")
-	if !isQuoted {
-		rest = strings.TrimLeft(text, bareBytes)
-		return text[:len(text)-len(rest)], rest
-	}
-	quoted, rest, _ = strings.Cut(quoted, "'")
-	out := make([]byte, 0, len(quoted))
-	for i := 0; i < len(quoted); i++ {
-		c := quoted[i]
-		if c == '\\' && i+3 < len(quoted) {
-			n, _ := strconv.ParseUint(quoted[i+1:i+4], 8, 8)
-			c, i = byte(n), i+3
-		}
-		out = append(out, c)
-	}
-	return string(out), rest
 }

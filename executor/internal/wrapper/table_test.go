@@ -109,7 +109,7 @@ func FuzzQuote(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		text = strings.ReplaceAll(text, "\x00", "")
 		cmd := exec.Command(bash())
-		cmd.Stdin = strings.NewReader("printf '<%s>' " + quote(text))
+		cmd.Stdin = strings.NewReader("printf '<%s>' " + rundir.Quote(text))
 		out, err := cmd.Output()
 		require.NoError(t, err)
 		require.Equal(t, "<"+text+">", string(out))

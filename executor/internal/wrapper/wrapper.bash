@@ -21,11 +21,11 @@ gx_job_env=("${@:3}")
 [[ $1 == braceexpand:hashall:interactive-comments ]] || gx_job_env+=("SHELLOPTS=$1")
 for gx_ in : break cd command continue dd echo env eval exec exit export false hash head jobs kill local \
 	ls mapfile mkdir printf read return set shift sleep stat trap true unset wait; do
-	if builtin declare -F "$gx_" >/dev/null; then
+	if builtin declare -F "$gx_"; then
 		gx_job_functions+="$(builtin declare -f "$gx_")"$'\n'"builtin export -f $gx_"$'\n'
 		builtin unset -f "$gx_"
 	fi
-done
+done >/dev/null # once, since each redirection flushes the job's log, which is a request on FUSE
 export -n SHELLOPTS grid_index grid_job
 PATH=/usr/bin:/bin:$PATH LC_ALL=C IFS=$' \t\n'
 
@@ -92,16 +92,13 @@ gx_keep_job_variables() {
 	done
 }
 
-# Fails unless the environment file is whole.
+# Fails unless the environment file is whole. One read takes it all, since each costs requests on FUSE.
 gx_read_env() {
-	local gx_entry
+	local gx_text
 	gx_file_env=()
 	[[ $gx_env_hash ]] || return 0
-	while IFS= read -r -d '' gx_entry; do
-		[[ $gx_entry == *=* ]] || break
-		gx_file_env+=("$gx_entry")
-	done 2>/dev/null <"$gx_run/env/$gx_env_hash"
-	[[ $gx_entry == "end ${#gx_file_env[@]}" ]]
+	IFS= read -r -d '' gx_text 2>/dev/null <"$gx_run/env/$gx_env_hash"
+	[[ $'\n'$gx_text == *$'\nend\n' ]] && eval "gx_file_env=(${gx_text:0:${#gx_text}-4})"
 }
 
 # Sorts entries into gx_plain, which export passes on unseen by ps, and gx_special, which only env

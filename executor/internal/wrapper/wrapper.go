@@ -82,7 +82,7 @@ func (c settings) script(s Submit) []byte {
 		{"refresh_entries", strconv.Itoa(defaults.RefreshEntries)},
 		{"max_argument", strconv.Itoa(defaults.MaxInlineScriptBytes)},
 	} {
-		out = fmt.Appendf(out, "gx_%s=%s\n", setting[0], quote(setting[1]))
+		out = fmt.Appendf(out, "gx_%s=%s\n", setting[0], rundir.Quote(setting[1]))
 	}
 	out = append(appendWords(append(out, "gx_keep_job_variables"...), s.Traits.JobVariables), '\n')
 	out = fmt.Appendf(out, "%s%d; exit\n", tableStart, len(s.Jobs))

@@ -1,0 +1,46 @@
+package rundir
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const bareBytes = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./"
+
+// Quote gives one word of bash in printable ASCII, without a "#" that a scheduler could take for
+// a directive. General quoting libraries leave both that and valid UTF-8 as they are.
+func Quote(text string) string {
+	if text != "" && strings.Trim(text, bareBytes) == "" {
+		return text
+	}
+	out := []byte("$'")
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || strings.IndexByte(`'\#!`, c) >= 0 {
+			out = fmt.Appendf(out, `\%03o`, c)
+		} else {
+			out = append(out, c)
+		}
+	}
+	return string(append(out, '\''))
+}
+
+// CutWord undoes Quote for the first word of text.
+func CutWord(text string) (word, rest string) {
+	quoted, isQuoted := strings.CutPrefix(text, "$'")
+	if !isQuoted {
+		rest = strings.TrimLeft(text, bareBytes)
+		return text[:len(text)-len(rest)], rest
+	}
+	quoted, rest, _ = strings.Cut(quoted, "'")
+	out := make([]byte, 0, len(quoted))
+	for i := 0; i < len(quoted); i++ {
+		c := quoted[i]
+		if c == '\\' && i+3 < len(quoted) {
+			n, _ := strconv.ParseUint(quoted[i+1:i+4], 8, 8)
+			c, i = byte(n), i+3
+		}
+		out = append(out, c)
+	}
+	return string(out), rest
+}
