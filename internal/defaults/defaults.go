@@ -53,6 +53,9 @@ const (
 	BatonBeat = 10 * time.Second
 	// BatonStill is six missed beats, after which a successor takes over.
 	BatonStill = time.Minute
+	// BatonListings is how many listings in a row must lack the baton before it is called missing.
+	// One can miss it while it is renamed, and a busy owner renames it many times a second.
+	BatonListings = 8
 )
 
 // The filesystem.
@@ -89,4 +92,136 @@ const (
 	CommandBytes = 200
 	// MaxNameBytes leaves room for a path as a task's name.
 	MaxNameBytes = 4096
+)
+
+// Following symbolic links on a filesystem that may be stale or frozen.
+const (
+	// DetectDeadline is short, since the mount table gives a fair answer without following links.
+	DetectDeadline = 2 * time.Second
+	// MaxSymlinks is where Linux, too, takes a chain of links for a loop.
+	MaxSymlinks = 40
+)
+
+// The wrapper.
+const (
+	// LeftoverWait lets a process that ends just after the command, as in "> >(gzip)", finish its
+	// file, and leaves most of a scheduler's grace for the marker.
+	LeftoverWait = time.Second
+	// SignalWait is how far a scheduler's signal to the wrapper may trail the one that ended the command.
+	SignalWait = 200 * time.Millisecond
+	// NoticeWait is how long a job stays for a notice that blocks: as long as any file call of the owner.
+	NoticeWait = FileDeadline
+	// MaxInlineScriptBytes is below the 128 KiB that Linux allows one argument.
+	MaxInlineScriptBytes = 120 << 10
+)
+
+// The back ends.
+const (
+	// LocalKill leaves the wrapper one KillGrace to end its command and another to write the marker.
+	LocalKill = 2 * KillGrace
+	// LocalKeepEnded shows an ended job that nobody expects for a few polls, in case its submit has only just returned.
+	LocalKeepEnded = 5 * time.Second
+	// LocalMaxEnded bounds the memory spent on ended jobs when nobody lists them.
+	LocalMaxEnded = 1 << 15
+	// LocalExecWait lets a new process on a loaded machine show its command line, which takes microseconds of CPU.
+	LocalExecWait = time.Second
+	// PipeWait is how long a command's output may stay open, in a child of it, after the command has ended.
+	PipeWait = 2 * time.Second
+	// ProbeTimeout bounds a command that needs no server, and takes milliseconds unless it looks for one.
+	ProbeTimeout = 2 * time.Second
+	// MaxCommandOutput holds a listing of a million jobs.
+	MaxCommandOutput = 128 << 20
+	// MaxCommandMessage is more than anyone reads of a command's complaints.
+	MaxCommandMessage = 64 << 10
+	// MaxArgumentBytes is half of what Linux allows one argument, and holds thousands of job IDs.
+	MaxArgumentBytes = 64 << 10
+	// MaxArrayIndex is the highest that Slurm can be set to allow.
+	MaxArrayIndex = 4_000_000
+	// UnnamedLimitPatience is how long a limit that has no name may be blamed on the user's other jobs.
+	UnnamedLimitPatience = 5 * time.Minute
+	// HistoryDays is how far back a job is sought by name: longer than most sites let one run.
+	HistoryDays = 30
+)
+
+// LSF.
+const (
+	// LSFMaxArray is LSF's own default, for a site that does not show its MAX_JOB_ARRAY_SIZE.
+	LSFMaxArray = 1000
+	// LSFRecentLogs is how many event logs bhist reads first: the previous one too, in case they have just been switched.
+	LSFRecentLogs = 2
+	// LSFDenials is how often in a row "User permission denied" is put down to a busy cluster, which says so too.
+	LSFDenials = 3
+)
+
+// Grid Engine.
+const (
+	// GridEngineClockSlack is how much shorter than its limit a job that was killed for time may look:
+	// the limit counts from before the script starts, and the record holds whole seconds.
+	GridEngineClockSlack = 2 * time.Second
+	// GridEngineSyncWait is ample for a submit, after which a qsub that waits for its job's end is killed.
+	GridEngineSyncWait = 5 * time.Second
+)
+
+// The run-task command.
+const (
+	// MaxTaskFileBytes holds a million tasks, and stops an endless input before memory runs out.
+	MaxTaskFileBytes = 256 << 20
+	// MaxChangedSuccesses lets a few edited lines run again, and stops an edit that would repeat a whole batch.
+	MaxChangedSuccesses = 10
+	// FirstProgress keeps a short run quiet. The gap between progress lines doubles from here.
+	FirstProgress = 5 * time.Second
+	// SlowestProgress bounds that gap, since each line costs a pass over the tasks.
+	SlowestProgress = time.Minute
+	// Patience is how long a user is left to wait without being told why.
+	Patience = 3 * time.Second
+	// CancelHeadStart gets a cancel under way although Ctrl-C was pressed twice at once.
+	CancelHeadStart = time.Second
+	// LastOutput is how long what is still unprinted may delay the exit after a signal.
+	LastOutput = 5 * time.Second
+	// SummaryAlike is enough failures of one kind to show a pattern.
+	SummaryAlike = 20
+	// SummaryEntries keeps a summary within a terminal's scrollback.
+	SummaryEntries = 100
+	// SummaryLines usually reaches from an error message back to its context.
+	SummaryLines = 5
+	// SummaryTailBytes holds that many lines, in one read.
+	SummaryTailBytes = 4096
+	// SummaryReaders lets healthy reads get past a few stuck ones.
+	SummaryReaders = 16
+	// SummaryTimeout bounds all the reads of a summary together, since any of them may be stuck.
+	SummaryTimeout = 10 * time.Second
+	// RemoveTimeout bounds the removal of a run, which a frozen client can block.
+	RemoveTimeout = 5 * time.Second
+)
+
+// The plugin and its client.
+const (
+	// PluginChunkBytes keeps a message, with one more task or status, under gRPC's default limit of 4 MiB.
+	PluginChunkBytes = 1 << 20
+	// PluginLogBytes is how much of a task's output one message carries.
+	PluginLogBytes = 64 << 10
+	// PluginMessageBytes keeps an error's message, at three bytes for one, within the 8 KiB of metadata that gRPC's C core takes.
+	PluginMessageBytes = 1000
+	// PluginWatchBuffer is how many statuses may wait to share a message.
+	PluginWatchBuffer = 1000
+	// PluginLogLineBytes is above any line that the plugin logs. A longer one would lose its level.
+	PluginLogLineBytes = 1 << 20
+	// PluginHostPoll is how soon the plugin notices a dead host whose pipes something else holds open.
+	PluginHostPoll = 250 * time.Millisecond
+	// PluginHandover lets the plugin of a host that was just killed exit before its run is called owned.
+	PluginHandover = 2 * time.Second
+	// PluginPing is the shortest interval that gRPC allows.
+	PluginPing = 10 * time.Second
+	// PluginSilence is how long a ping may go unanswered. A killed plugin with a stuck FUSE call never closes its socket.
+	PluginSilence = 30 * time.Second
+	// PluginGrace is how long the client waits for an exit or an answer that should come at once.
+	PluginGrace = 3 * time.Second
+	// PluginStarts bounds the restarts that fail in a row.
+	PluginStarts = 6
+	// PluginStartPause doubles after each restart that fails, so that all of them span six seconds.
+	PluginStartPause = 200 * time.Millisecond
+	// PluginShortLives bounds the plugins in a row that die within PluginShortLife, as when one call crashes each.
+	PluginShortLives = 20
+	// PluginShortLife is longer than a plugin takes to get to the call that crashed the one before it.
+	PluginShortLife = time.Minute
 )
