@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/internal/e2e"
-	"github.com/gridexec/gridexec/internal/e2e/files/counted"
+	"github.com/gridexec/gridexec/internal/e2e/counted"
 	"github.com/gridexec/gridexec/internal/lab"
 )
 

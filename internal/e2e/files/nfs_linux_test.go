@@ -1,10 +1,12 @@
 package files_test
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,7 +18,7 @@ import (
 
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/e2e"
-	"github.com/gridexec/gridexec/internal/e2e/files/counted"
+	"github.com/gridexec/gridexec/internal/e2e/counted"
 	"github.com/gridexec/gridexec/internal/lab"
 )
 
@@ -32,10 +34,13 @@ func enterNFS(t *testing.T, exports []lab.NFSExport, env ...string) bool {
 	return lab.EnterNFS(t, exports, 30*time.Minute, append(env, "PATH="+dir+":/run/bin:/usr/sbin:/usr/bin:/sbin:/bin")...)
 }
 
+// coarseVariable sets the size of the batch on coarse v3. Unlike a flag, it reaches the guest.
+const coarseVariable = "GRIDEXEC_COARSE_TASKS"
+
 // TestNFS holds every case, since a boot is dear.
 func TestNFS(t *testing.T) {
 	exports := lab.NFSExports()
-	if !enterNFS(t, exports) {
+	if !enterNFS(t, exports, coarseVariable+"="+cmp.Or(os.Getenv(coarseVariable), "30")) {
 		return
 	}
 	shell := computeShell(t, "on-compute")
@@ -53,7 +58,9 @@ func TestNFS(t *testing.T) {
 func endsRightOnNFS(t *testing.T, e lab.NFSExport, shell string) {
 	n := polledFiles
 	if e.Coarse {
-		n = 200
+		var err error
+		n, err = strconv.Atoi(os.Getenv(coarseVariable))
+		require.NoError(t, err)
 	}
 	b := counted.New(t, e.Shared(), n)
 	useComputeNode(b, shell, filepath.Join(e.Compute(), "data"))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/e2e"
-	"github.com/gridexec/gridexec/internal/e2e/files/counted"
+	"github.com/gridexec/gridexec/internal/e2e/counted"
 	"github.com/gridexec/gridexec/internal/faultfs"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/internal/e2e"
-	"github.com/gridexec/gridexec/internal/e2e/files/counted"
+	"github.com/gridexec/gridexec/internal/e2e/counted"
 )
 
 // A damage changes the segments of a journal, or deletes some.

@@ -16,7 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/internal/e2e"
-	"github.com/gridexec/gridexec/internal/e2e/files/counted"
+	"github.com/gridexec/gridexec/internal/e2e/counted"
 )
 
 var recordKind = regexp.MustCompile(`(?m)^\S+ \d+ \d+/\d+ \{"(\w+)"`)

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/internal/e2e"
-	"github.com/gridexec/gridexec/internal/e2e/files/counted"
+	"github.com/gridexec/gridexec/internal/e2e/counted"
 )
 
 func TestMain(m *testing.M) { counted.Main(m) }

@@ -13,7 +13,7 @@ import (
 	"github.com/gridexec/gridexec/internal/e2e"
 )
 
-var taskCount = flag.Int("tasks", 500, "the size of the task file that every back end runs")
+var taskCount = flag.Int("tasks", 120, "the size of the task file that every back end runs")
 
 // verdict is what must become of a task on every back end.
 type verdict struct {

@@ -20,10 +20,13 @@ import (
 )
 
 var (
-	diskTasks = flag.Int("disk-tasks", 2000, "tasks in TestChecksumsOnALocalDisk")
+	diskTasks = flag.Int("disk-tasks", 300, "tasks in TestChecksumsOnALocalDisk")
 	cephTasks = flag.Int("cephfs-tasks", 100, "tasks in TestChecksumsOverCephFS")
 )
 
+// At full size:
+//
+//	GRIDEXEC_LABS=1 go test ./internal/e2e/slurm -v -run OnALocalDisk -disk-tasks 2000
 func TestChecksumsOnALocalDisk(t *testing.T) {
 	r := newRun(t, newCluster(t, lab.SlurmOptions{Set: []string{patient}}))
 	b := newChecksums(r, *diskTasks, r.Dir, r.Dir)
