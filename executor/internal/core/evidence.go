@@ -148,7 +148,9 @@ func (c *Core) weighSilence(a *attempt) {
 		c.finish(a, a.byScheduler(c.cfg.MarkerTimeout))
 		return
 	}
-	if a.failures == 0 {
+	if a.failures == 0 && j.disputed {
+		c.note(a, "its job has ended; waiting for its marker, or for accounting, which fails or still calls it alive")
+	} else if a.failures == 0 {
 		c.note(a, "its job has ended; waiting for its marker")
 	}
 	if !a.busy && (final && a.failures == 0 || c.due(a.retryAt)) {
