@@ -27,33 +27,46 @@ var slurm = scheduler{
 	},
 }
 
-var schedulers = []scheduler{
-	slurm,
-	{ // LSF
-		inside: []string{"LSB_JOBID"},
-		perJob: []string{"LSB_*", "LS_JOBPID", "LS_SUBCWD", "LS_EXEC_T", "LSFUSER", "LSF_EAUTH_AUX_*", "CUDA_VISIBLE_DEVICES_ORIG"},
-		settings: []string{
-			"LSB_DEFAULT*", "LSB_CONFDIR", "LSB_SHAREDIR", "LSB_NTRIES", "LSB_JOB_REPORT_MAIL", "LSB_DOCKER_*", "LSB_CONTAINER_IMAGE",
-		},
-	},
-	{ // Grid Engine
-		inside: []string{"JOB_ID", "SGE_JOB_SPOOL_DIR"},
-		perJob: []string{
-			"SGE_*", "JOB_ID", "JOB_NAME", "JOB_SCRIPT", "NHOSTS", "NQUEUES", "NSLOTS", "PE", "PE_HOSTFILE",
-			"QUEUE", "REQUEST", "REQNAME", "RESTARTED", "ENVIRONMENT", "HOSTNAME", "TMP",
-		},
-		settings: []string{"SGE_ROOT", "SGE_CELL", "SGE_CLUSTER_NAME", "SGE_QMASTER_PORT", "SGE_EXECD_PORT", "SGE_ARCH"},
-	},
-	{ // PBS and Torque
-		inside:   []string{"PBS_JOBID"},
-		perJob:   []string{"PBS_*", "NCPUS", "ENVIRONMENT"},
-		settings: []string{"PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER", "PBS_EXEC", "PBS_HOME", "PBS_DPREFIX", "PBS_*_PORT"},
+var lsf = scheduler{
+	inside: []string{"LSB_JOBID"},
+	perJob: []string{"LSB_*", "LS_JOBPID", "LS_SUBCWD", "LS_EXEC_T", "LSFUSER", "LSF_EAUTH_AUX_*", "CUDA_VISIBLE_DEVICES_ORIG"},
+	settings: []string{
+		"LSB_DEFAULT*", "LSB_CONFDIR", "LSB_SHAREDIR", "LSB_NTRIES", "LSB_JOB_REPORT_MAIL", "LSB_DOCKER_*", "LSB_CONTAINER_IMAGE",
 	},
 }
 
+var gridEngine = scheduler{
+	inside: []string{"JOB_ID", "SGE_JOB_SPOOL_DIR"},
+	perJob: []string{
+		"SGE_*", "JOB_ID", "JOB_NAME", "JOB_SCRIPT", "NHOSTS", "NQUEUES", "NSLOTS", "PE", "PE_HOSTFILE",
+		"QUEUE", "REQUEST", "REQNAME", "RESTARTED", "ENVIRONMENT", "HOSTNAME", "TMP",
+	},
+	settings: []string{"SGE_ROOT", "SGE_CELL", "SGE_CLUSTER_NAME", "SGE_QMASTER_PORT", "SGE_EXECD_PORT", "SGE_ARCH"},
+}
+
+// Torque has the same.
+var pbs = scheduler{
+	inside:   []string{"PBS_JOBID"},
+	perJob:   []string{"PBS_*", "NCPUS", "ENVIRONMENT"},
+	settings: []string{"PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER", "PBS_EXEC", "PBS_HOME", "PBS_DPREFIX", "PBS_*_PORT"},
+}
+
+var schedulers = []scheduler{slurm, lsf, gridEngine, pbs}
+
 // Slurm returns shell patterns for the variables that Slurm sets in a job. They also match
 // settings such as SLURM_CONF, so use Scrub, and not them, to clean an environment.
-func Slurm() []string { return slices.Concat(slurm.perJob, devices) }
+func Slurm() []string { return slurm.patterns() }
+
+// LSF is like Slurm, for LSF.
+func LSF() []string { return lsf.patterns() }
+
+// GridEngine is like Slurm, for Grid Engine.
+func GridEngine() []string { return gridEngine.patterns() }
+
+// PBS is like Slurm, for PBS.
+func PBS() []string { return pbs.patterns() }
+
+func (s scheduler) patterns() []string { return slices.Concat(s.perJob, devices) }
 
 // Scrub returns env without the variables of the Slurm, LSF, Grid Engine or PBS job in which env
 // was made. Settings such as SLURM_CONF stay. Outside a job nothing goes. It does not change env.
@@ -64,7 +77,7 @@ func Scrub(env []string) []string {
 			continue
 		}
 		kept = slices.DeleteFunc(kept, func(entry string) bool {
-			return (matches(entry, s.perJob) || matches(entry, devices)) && !matches(entry, s.settings)
+			return matches(entry, s.patterns()) && !matches(entry, s.settings)
 		})
 	}
 	return kept
