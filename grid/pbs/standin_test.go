@@ -1,7 +1,6 @@
 package pbs_test
 
 import (
-	"context"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -43,48 +42,13 @@ func fixture(t *testing.T, o pbsin.Options) (*pbsin.Cluster, *conformance.Fixtur
 	return c, conformance.NewFixture(t, open(t))
 }
 
-// witness serves the cases that wait to see a job's end in a listing, which PBS never shows without
-// history. Of an expected job that the back end no longer calls alive, it tells what really happened.
-type witness struct {
-	grid.Scheduler
-	cluster *pbsin.Cluster
-}
-
-func (w witness) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
-	listing, err := w.Scheduler.List(ctx, prefix, expected)
-	listing = slices.DeleteFunc(listing, func(j grid.Job) bool { return j.Phase == grid.Ended })
-	for _, truth := range w.cluster.Jobs() {
-		i := slices.IndexFunc(expected, func(id grid.JobID) bool { return id.Token == truth.Name && id.Index == truth.Index })
-		if i < 0 || slices.ContainsFunc(listing, func(j grid.Job) bool { return j.Token == truth.Name && j.Index == truth.Index }) {
-			continue
-		}
-		j := grid.Job{JobID: expected[i], Phase: grid.Ended, Ending: grid.Exited, Code: truth.Code, Host: "unknown"}
-		switch {
-		case truth.Phase != standin.Ended:
-			return nil, fmt.Errorf("the listing has lost the live job %v", expected[i])
-		case truth.Cause == standin.Cancelled:
-			j.Ending = grid.Cancelled
-		case truth.Signal != 0:
-			j.Ending = grid.Signalled
-		}
-		listing = append(listing, j)
-	}
-	return listing, err
-}
-
 func TestConformance(t *testing.T) {
 	slow(t)
 	for _, history := range []bool{true, false} {
 		t.Run(fmt.Sprint("history=", history), func(t *testing.T) {
-			c := start(t, pbsin.Options{History: history, Options: standin.Options{Slots: 64}, Variable: "A=a,b\\c \"d\"\nJob Id: 1.x"})
-			opener := func(t *testing.T) grid.Scheduler {
-				if history || strings.Contains(t.Name(), "/faults") {
-					return open(t)
-				}
-				return witness{open(t), c}
-			}
+			start(t, pbsin.Options{History: history, Options: standin.Options{Slots: 64}, Variable: "A=a,b\\c \"d\"\nJob Id: 1.x"})
 			conformance.Run(t, conformance.Backend{
-				Open: opener, New: pbs.New, HasHistory: history,
+				Open: open, New: pbs.New, HasHistory: history, ForgetsEnded: !history,
 				Impossible: grid.Resources{Queue: "nope"}, Refusal: "Unknown queue",
 				Commands: conformance.Commands{
 					Submit: "qsub", List: "qstat", History: "qstat", Cancel: "qdel", Others: []string{"qselect"},

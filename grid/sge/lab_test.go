@@ -32,27 +32,10 @@ func open(t *testing.T) grid.Scheduler {
 	return s
 }
 
-// withEnded adds the records of the jobs that have left the listing, as the executor does. The
-// suite looks for ended jobs in a listing, and Grid Engine drops them at once.
-type withEnded struct{ grid.Scheduler }
-
-func (s withEnded) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
-	jobs, err := s.Scheduler.List(ctx, prefix, expected)
-	if err != nil {
-		return nil, err
-	}
-	gone := slices.DeleteFunc(slices.Clone(expected), func(id grid.JobID) bool {
-		return slices.ContainsFunc(jobs, func(j grid.Job) bool { return j.Token == id.Token && j.Index == id.Index })
-	})
-	ended, err := s.History(ctx, gone)
-	return append(jobs, ended...), err
-}
-
 func TestConformance(t *testing.T) {
 	startLab(t)
 	conformance.Run(t, conformance.Backend{
-		Open: func(t *testing.T) grid.Scheduler { return withEnded{open(t)} },
-		New:  New, HasHistory: true,
+		Open: open, New: New, HasHistory: true, ForgetsEnded: true,
 		Impossible: grid.Resources{Queue: "nope"}, Refusal: `unknown queue "nope"`,
 		Commands: conformance.Commands{
 			Submit: "qsub", List: "qstat", History: "qacct", Cancel: "qdel", Others: []string{"qconf"},
@@ -67,7 +50,7 @@ func TestConformance(t *testing.T) {
 
 func TestOnTheLab(t *testing.T) {
 	l := startLab(t)
-	fixture := func(t *testing.T) *conformance.Fixture { return conformance.NewFixture(t, withEnded{open(t)}) }
+	fixture := func(t *testing.T) *conformance.Fixture { return conformance.NewFixture(t, open(t)) }
 	submit := func(f *conformance.Fixture, want grid.Resources, script string) []grid.JobID {
 		r := f.Request(1, script)
 		r.Resources = want
@@ -84,7 +67,7 @@ func TestOnTheLab(t *testing.T) {
 			submit(f, grid.Resources{Tasks: 3}, `echo "<$PE $NSLOTS>"`+"\n"),
 			submit(f, grid.Resources{CPUs: 2, SubmitArgs: []string{"-pe mpi"}}, `echo "<$PE $NSLOTS>"`+"\n"),
 		)
-		jobs := f.AwaitPhase(ids, grid.Ended)
+		jobs := f.AwaitRecords(ids)
 		assert.Equal(t, grid.TimeLimit, jobs[ids[0]].Ending, "%+v", jobs[ids[0]])
 		assert.Equal(t, grid.OutOfMemory, jobs[ids[1]].Ending, "%+v", jobs[ids[1]])
 		for _, line := range []string{"<smp 4 409600>", "<mpi 3>", "<mpi 2>"} {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,7 +14,7 @@ import (
 	"github.com/gridexec/gridexec/grid"
 )
 
-func jobsKnowThemselves(f *Fixture, _ Backend) {
+func jobsKnowThemselves(f *Fixture, b Backend) {
 	// The directives would be refused if any scheduler read them.
 	const script = `#SBATCH --partition=nope
 #PBS -q nope
@@ -25,7 +26,7 @@ exit
 the end
 `
 	ids := slices.Concat(f.Submit(f.Request(1, script)), f.Submit(f.Request(3, script)))
-	f.AwaitPhase(ids, grid.Ended)
+	b.awaitEnd(f, ids)
 	for _, id := range ids {
 		assert.Contains(f, f.Read("log"), fmt.Sprintf("<%d %s / 0 0 the end>", id.Index, id.ID))
 		assert.Contains(f, f.Read("log"), fmt.Sprintf("<error %s>", id.ID))
@@ -37,34 +38,30 @@ func endsAreReported(f *Fixture, b Backend) {
 	check := func(jobs map[grid.JobID]grid.Job) {
 		for i, code := range []int{0, 3, 137} {
 			j := jobs[ids[i]]
+			if b.maySayNothing(j) {
+				continue
+			}
 			assert.Equal(f, grid.Exited, j.Ending, "%+v", j)
 			assert.True(f, j.Code == code || j.CodeInexact && j.Code != 0 && code != 0, "%+v", j)
 			assert.False(f, j.Restarted, "%+v", j)
 			assert.NotEmpty(f, j.Host)
 		}
-		assert.Equal(f, grid.Signalled, jobs[ids[3]].Ending)
+		if j := jobs[ids[3]]; !b.maySayNothing(j) {
+			assert.Equal(f, grid.Signalled, j.Ending)
+		}
 	}
-	check(f.AwaitPhase(ids, grid.Ended))
+	check(b.awaitEnd(f, ids))
 
 	if !b.HasHistory {
 		_, err := f.Scheduler.History(f.Context(), ids)
 		require.ErrorIs(f, err, grid.ErrNoHistory)
 		return
 	}
-	history := func(ids ...grid.JobID) map[grid.JobID]grid.Job {
-		jobs, err := f.Scheduler.History(f.Context(), ids)
-		require.NoError(f, err)
-		return f.byID(jobs)
-	}
-	f.Await("final records", func() bool {
-		records := history(ids...)
-		return !slices.ContainsFunc(ids, func(id grid.JobID) bool { return records[id].Phase != grid.Ended })
-	})
-	check(history(ids...))
-	check(history(WithoutIDs(ids)...))
-	check(history(slices.Concat(ids[:2], WithoutIDs(ids[2:]))...))
-	assert.Len(f, history(ids[1]), 1)
-	assert.Empty(f, history(grid.JobID{ID: ids[0].ID, Token: f.Prefix + "other"}))
+	check(f.AwaitRecords(ids))
+	check(f.history(WithoutIDs(ids)...))
+	check(f.history(slices.Concat(ids[:2], WithoutIDs(ids[2:]))...))
+	assert.Len(f, f.history(ids[1]), 1)
+	assert.Empty(f, f.history(grid.JobID{ID: ids[0].ID, Token: f.Prefix + "other"}))
 }
 
 func newOwnerFindsJobs(f *Fixture, b Backend) {
@@ -81,25 +78,52 @@ func newOwnerFindsJobs(f *Fixture, b Backend) {
 		assert.ElementsMatch(f, ids, slices.Collect(maps.Keys(listing)))
 	}
 	require.NoError(f, b.Open(f.T).Cancel(f.Context(), slices.Concat(WithoutIDs(ids[:2]), ids[2:])))
-	f.AwaitPhase(ids, grid.Ended)
+	b.awaitEnd(f, ids)
 }
 
 func cancelIsExact(f *Fixture, b Backend) {
-	ids := slices.Concat(f.Submit(f.Request(3, Linger)), f.Submit(f.Request(1, Linger)))
+	const script = `echo "<$grid_job $$>"` + "\n" + Linger
+	ids := slices.Concat(f.Submit(f.Request(3, script)), f.Submit(f.Request(1, script)))
 	f.AwaitPhase(ids, grid.Running)
+	pids := map[grid.JobID]int{} // where no record will show that a cancel worked
+	if !b.explainsEnds() {
+		for _, id := range ids {
+			pids[id] = awaitPID(f, id)
+		}
+	}
+	cancel := func(ids []grid.JobID) {
+		require.NoError(f, f.Scheduler.Cancel(f.Context(), ids))
+		ended := b.awaitEnd(f, ids)
+		for _, id := range ids {
+			if b.maySayNothing(ended[id]) {
+				f.Await("the death of "+id.ID, func() bool { return !lives(pids[id]) })
+			} else {
+				assert.Equal(f, grid.Cancelled, ended[id].Ending, id.ID)
+			}
+		}
+	}
 
 	reused := []grid.JobID{{ID: ids[0].ID, Token: f.Prefix + "old"}, {ID: ids[3].ID, Token: f.Prefix + "older"}}
 	require.NoError(f, f.Scheduler.Cancel(f.Context(), reused))
 	require.NoError(f, b.Open(f.T).Cancel(f.Context(), reused))
 	require.NoError(f, f.Scheduler.Cancel(f.Context(), nil))
-	require.NoError(f, f.Scheduler.Cancel(f.Context(), ids[1:2]))
-	assert.Equal(f, grid.Cancelled, f.AwaitPhase(ids[1:2], grid.Ended)[ids[1]].Ending)
+	cancel(ids[1:2])
 	assert.Equal(f, []grid.JobID{ids[0], ids[2], ids[3]}, f.Alive(ids))
+	cancel(ids)
+}
 
-	require.NoError(f, f.Scheduler.Cancel(f.Context(), ids))
-	for _, j := range f.AwaitPhase(ids, grid.Ended) {
-		assert.Equal(f, grid.Cancelled, j.Ending)
-	}
+func awaitPID(f *Fixture, id grid.JobID) (pid int) {
+	f.Await("the start of "+id.ID, func() bool {
+		_, rest, _ := strings.Cut(f.Read("log"), "<"+id.ID+" ")
+		_, err := fmt.Sscanf(rest, "%d>", &pid)
+		return err == nil
+	})
+	return pid
+}
+
+// maySayNothing excuses a scheduler that forgets for giving no ending, but never for a wrong one.
+func (b Backend) maySayNothing(j grid.Job) bool {
+	return !b.explainsEnds() && j.Ending == grid.Unexplained
 }
 
 func refusalsLeaveNothing(f *Fixture, b Backend) {
@@ -123,7 +147,7 @@ func refusalsLeaveNothing(f *Fixture, b Backend) {
 	}
 }
 
-func logPathsArrive(f *Fixture, _ Backend) {
+func logPathsArrive(f *Fixture, b Backend) {
 	names := []string{"a b", "a%jb", "100%", `b\s`, `b\%j%%\\`, `'q" $HOME é`, "new\nline", "x:y,z"}
 	var ids []grid.JobID
 	for _, name := range names {
@@ -133,7 +157,7 @@ func logPathsArrive(f *Fixture, _ Backend) {
 		require.NoError(f, os.WriteFile(r.Log, []byte("kept\n"), 0o600))
 		ids = append(ids, f.Submit(r)...)
 	}
-	f.AwaitPhase(ids, grid.Ended)
+	b.awaitEnd(f, ids)
 	for _, name := range names {
 		assert.Equal(f, "kept\nadded\nadded\n", f.Read(filepath.Join(name, name)), "%q", name)
 	}

@@ -27,6 +27,8 @@ type Backend struct {
 	New func(context.Context, grid.Options) (grid.Scheduler, error)
 	// HasHistory says that accounting is on.
 	HasHistory bool
+	// ForgetsEnded says that a job may leave the listing as soon as it ends.
+	ForgetsEnded bool
 	// Impossible are resources that are refused for good, in words that include Refusal.
 	Impossible grid.Resources
 	Refusal    string
@@ -118,7 +120,10 @@ func (f *Fixture) byID(jobs []grid.Job) map[grid.JobID]grid.Job {
 
 // Alive returns those of the expected jobs that a listing shows as alive.
 func (f *Fixture) Alive(expected []grid.JobID) []grid.JobID {
-	listing := f.List(expected)
+	return aliveIn(f.List(expected), expected)
+}
+
+func aliveIn(listing map[grid.JobID]grid.Job, expected []grid.JobID) []grid.JobID {
 	return slices.DeleteFunc(slices.Clone(expected), func(id grid.JobID) bool {
 		j, listed := listing[id]
 		return !listed || j.Phase == grid.Ended
@@ -142,6 +147,42 @@ func (f *Fixture) AwaitPhase(ids []grid.JobID, phase grid.Phase) (listing map[gr
 		listing = f.List(ids)
 		return !slices.ContainsFunc(ids, func(id grid.JobID) bool { return listing[id].Phase != phase })
 	})
+	return listing
+}
+
+// AwaitRecords waits until the history has a final record of each of these jobs, and returns them.
+func (f *Fixture) AwaitRecords(ids []grid.JobID) (records map[grid.JobID]grid.Job) {
+	f.Helper()
+	f.Await("final records", func() bool {
+		records = f.history(ids...)
+		return !slices.ContainsFunc(ids, func(id grid.JobID) bool { return records[id].Phase != grid.Ended })
+	})
+	return records
+}
+
+func (f *Fixture) history(ids ...grid.JobID) map[grid.JobID]grid.Job {
+	f.Helper()
+	jobs, err := f.Scheduler.History(f.Context(), ids)
+	require.NoError(f, err)
+	return f.byID(jobs)
+}
+
+// explainsEnds is false for a scheduler that may never say how a job ended.
+func (b Backend) explainsEnds() bool { return b.HasHistory || !b.ForgetsEnded }
+
+// awaitEnd waits until these jobs have ended, and returns what the scheduler says of them, if anything.
+func (b Backend) awaitEnd(f *Fixture, ids []grid.JobID) (listing map[grid.JobID]grid.Job) {
+	f.Helper()
+	if !b.ForgetsEnded {
+		return f.AwaitPhase(ids, grid.Ended)
+	}
+	f.Await("their end", func() bool {
+		listing = f.List(ids)
+		return len(aliveIn(listing, ids)) == 0
+	})
+	if b.HasHistory {
+		return f.AwaitRecords(ids)
+	}
 	return listing
 }
 
