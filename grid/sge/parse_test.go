@@ -107,6 +107,24 @@ func TestARecordThatIsCutOffIsAnError(t *testing.T) {
 	assert.ErrorContains(t, err, "exit_status")
 }
 
+func TestAPartOfAParallelJobIsNotTakenForItsSuccess(t *testing.T) {
+	record := func(failed, status, more string) string {
+		return separator + "\njobname t-1\njobnumber 7\ntaskid 1\ngranted_pe mpi\nmaxvmem 1M\nru_wallclock 61s\ncategory -l h_rt=60\n" +
+			"failed " + failed + "\nexit_status " + status + "\n" + more
+	}
+	part := record("0", "0", "")
+	for text, want := range map[string]grid.Ending{
+		part:                                 grid.Unexplained, // the job's own record is not written yet
+		part + record("37", "137", ""):       grid.TimeLimit,
+		record("0", "0", "pe_taskid NONE\n"): grid.Exited,
+	} {
+		jobs, err := parseHistory(text, all, none)
+		require.NoError(t, err)
+		require.Len(t, jobs, 1)
+		assert.Equal(t, want, jobs[0].Ending, text)
+	}
+}
+
 func TestALimitIsNamedOnlyWhenTheRecordShowsIt(t *testing.T) {
 	for _, c := range []struct {
 		category, ran, peak string

@@ -48,6 +48,7 @@ func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 	}
 	// With any other failure the status is not the script's: a job that never started has 0.
 	switch {
+	case failed == notFailed && r.mayBePart():
 	case failed == notFailed, failed == applicationError && status == 100:
 		j.Ending, j.Code = grid.Exited, status
 	case failed == rescheduling && status == 99:
@@ -68,6 +69,10 @@ func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 	}
 	return j, nil
 }
+
+// mayBePart says that the record could be that of one process that a parallel job started with qrsh.
+// Such a record is written before the job's own, and only a pe_taskid tells the two apart.
+func (r record) mayBePart() bool { return r["granted_pe"] != "NONE" && r["pe_taskid"] == "" }
 
 // limitReached names a limit only when the job's use reached that one of its requests and not the
 // other. A queue's own limits are not in the record.
