@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -91,7 +92,8 @@ func newBatch(tasks []executor.Task, o executor.SubmitOptions) *batch {
 			return strings.IndexByte(pair, '=') < 1 || len(pair) > defaults.MaxWordBytes
 		})
 	}
-	cwd, _ := os.Getwd() // without it, the plugin refuses the first task that needs it
+	// As in the executor, not os.Getwd, which keeps symbolic links.
+	cwd, _ := syscall.Getwd() // without it, the plugin refuses the first task that needs it
 	return &batch{tasks, &pb.SubmitOptions{
 		Count: int64(len(tasks)), Cwd: []byte(cwd), Env: wire.Bytes(o.Env),
 		Replace: o.Replace, RerunFailed: o.RerunFailed, RerunCancelled: o.RerunCancelled,

@@ -154,6 +154,32 @@ func TestDirectoryAndEnvironmentAreTheCallersAtTheCall(t *testing.T) {
 	})
 }
 
+func TestLinksInADirectoryAreReadAsTheKernelReadsThem(t *testing.T) {
+	bothInTurn(t, func(t *testing.T, b *bed) {
+		require.NoError(t, os.MkdirAll(b.path("real/deep"), 0o700))
+		require.NoError(t, os.Symlink("real/deep", b.path("link")))
+		require.NoError(t, os.Symlink("real", b.path("alias")))
+		t.Chdir(b.path("alias"))
+		want := map[string]string{"": "real", "deep": "real/deep", "../link/..": "real", b.path("link"): "link", b.dir + "/link/..": "real"}
+		var tasks []executor.Task
+		for dir := range want {
+			tasks = append(tasks, executor.Task{Name: "in " + dir, Script: `echo "$PWD"`, Dir: dir})
+		}
+		b.submit(tasks...)
+		require.NoError(t, b.Wait(b.ctx))
+		for dir, place := range want {
+			assert.Equal(t, b.path(place)+"\n", b.output("in "+dir, executor.LogOptions{}), dir)
+		}
+		_, err := b.Submit(b.ctx, []executor.Task{{Script: ":", Dir: "missing/.."}}, executor.SubmitOptions{})
+		assert.ErrorIs(t, err, executor.ErrInvalid)
+
+		// A resume that comes by another way, and in this process, has the same definitions.
+		t.Chdir(b.path("real"))
+		_, err = executor.Preview(b.ctx, b.cfg, tasks, executor.SubmitOptions{})
+		assert.NoError(t, err)
+	})
+}
+
 func TestAHundredThousandTasksAreAllOrNone(t *testing.T) {
 	slow(t)
 	t.Parallel()

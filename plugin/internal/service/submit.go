@@ -117,10 +117,8 @@ func resolveDirs(tasks []executor.Task, cwd string) error {
 		case !filepath.IsAbs(cwd):
 			err := wire.Errorf(executor.ErrInvalid, "its directory is not absolute, and the host's current directory is not known; give one or the other")
 			return &executor.TaskError{Index: i, Name: t.Name, Err: err}
-		case t.Dir == "":
-			t.Dir = cwd
 		default:
-			t.Dir = filepath.Join(cwd, t.Dir)
+			t.Dir = cwd + "/" + t.Dir // not filepath.Join, whose reading of "link/.." is not the kernel's
 		}
 	}
 	return nil
