@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 	goplugin "github.com/hashicorp/go-plugin"
@@ -33,8 +34,11 @@ type program struct {
 
 func findProgram(path string, log hclog.Logger) (program, error) {
 	found, err := exec.LookPath(path)
-	if err == nil {
-		found, err = filepath.Abs(found)
+	if err == nil && !filepath.IsAbs(found) {
+		// Not filepath.Abs, whose reading of ".." in a linked directory is not the kernel's.
+		var cwd string
+		cwd, err = syscall.Getwd()
+		found = cwd + "/" + found
 	}
 	if err != nil {
 		return program{}, wire.Errorf(executor.ErrInvalid, "cannot find the plugin: %w; give the path of gridexec-plugin", err)

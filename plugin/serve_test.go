@@ -178,6 +178,17 @@ func TestThePluginsLogReachesTheHostWithItsLevels(t *testing.T) {
 	assert.Empty(t, levels(hclog.Warn))
 }
 
+func TestARelativePluginIsFoundFromALinkedDirectory(t *testing.T) {
+	b := newBed(t, true)
+	require.NoError(t, os.Mkdir(b.path("real"), 0o700))
+	link := filepath.Join(t.TempDir(), "link")
+	require.NoError(t, os.Symlink(b.path("real"), link))
+	t.Chdir(link)
+	b.plugin = "../plugin"
+	b.open()
+	assert.Len(t, b.pids(), 1)
+}
+
 func TestAProgramThatIsNotThePluginIsInvalid(t *testing.T) {
 	t.Parallel()
 	b := newBed(t, true)
