@@ -172,6 +172,9 @@ func (r *Run) Logs(ctx context.Context, name string, o LogOptions) (io.ReadClose
 	if o.Attempt < 0 {
 		return nil, errorf(ErrInvalid, "there is no attempt %d; they are numbered from 1", o.Attempt)
 	}
+	if o.Offset < 0 {
+		return nil, errorf(ErrInvalid, "the offset %d is negative; use 0 for the start", o.Offset)
+	}
 	var id rundir.AttemptID
 	err := r.view.Read(ctx, func(l *ledger.Ledger) error {
 		t, err := named(l, name)
@@ -194,13 +197,17 @@ func (r *Run) Logs(ctx context.Context, name string, o LogOptions) (io.ReadClose
 	if o.Stderr {
 		file = rundir.StderrFile
 	}
-	return publicReader{r.view.OpenLog(ctx, id, file, o.Tail, o.Follow)}, nil
+	if o.Tail > 0 {
+		o.Offset = 0
+	}
+	return publicReader{r.view.OpenLog(ctx, id, file, o.Offset, o.Tail, o.Follow)}, nil
 }
 
-type publicReader struct{ io.ReadCloser }
+// publicReader keeps the Position method, which is for the plugin's service and is no promise to others.
+type publicReader struct{ *engine.Log }
 
 func (r publicReader) Read(p []byte) (int, error) {
-	n, err := r.ReadCloser.Read(p)
+	n, err := r.Log.Read(p)
 	return n, public(err)
 }
 

@@ -107,7 +107,9 @@ type LogOptions struct {
 	Attempt int
 	// Stderr selects standard error in place of standard output.
 	Stderr bool
-	// Tail, when above 0, skips all but that many last bytes.
+	// Offset skips that many bytes, for going on where an earlier reader stopped.
+	Offset int64
+	// Tail, when above 0, skips all but that many last bytes, and Offset is not used.
 	Tail int64
 	// Follow keeps reading until the attempt has ended. It also waits for an attempt that
 	// has not begun, until the task has ended without it.

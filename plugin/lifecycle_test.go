@@ -151,6 +151,7 @@ func TestBadInputGivesTheSameErrorsBothWays(t *testing.T) {
 			{executor.ErrNotFound, second(b.Logs(b.ctx, "b", executor.LogOptions{}))},
 			{executor.ErrNotFound, second(b.Logs(b.ctx, "a", executor.LogOptions{Attempt: 2}))},
 			{executor.ErrInvalid, second(b.Logs(b.ctx, "a", executor.LogOptions{Attempt: -1}))},
+			{executor.ErrInvalid, second(b.Logs(b.ctx, "a", executor.LogOptions{Offset: -1}))},
 		} {
 			require.Error(t, c.err, i)
 			for _, kind := range kinds {

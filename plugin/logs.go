@@ -19,7 +19,7 @@ func (c *Client) Logs(ctx context.Context, name string, o executor.LogOptions) (
 	go func() {
 		defer cancel(nil)
 		defer stop()
-		request := &pb.LogsRequest{Name: []byte(name), Attempt: int64(o.Attempt), Stderr: o.Stderr, Tail: o.Tail, Follow: o.Follow}
+		request := &pb.LogsRequest{Name: []byte(name), Attempt: int64(o.Attempt), Stderr: o.Stderr, Offset: o.Offset, Tail: o.Tail, Follow: o.Follow}
 		accepted := false
 		err := c.persist(ctx, func(ctx context.Context, rpc pb.ExecutorClient) error {
 			stream, err := rpc.Logs(ctx, request)

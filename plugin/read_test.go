@@ -141,6 +141,10 @@ func TestLogsGiveAStreamOrItsTail(t *testing.T) {
 			assert.Equal(t, "oops\n", b.output("a", executor.LogOptions{Stderr: true, Tail: tail}))
 		}
 		assert.Equal(t, "ops\n", b.output("a", executor.LogOptions{Stderr: true, Tail: 4}))
+		for offset, want := range map[int64]string{1: "ops\n", 5: "", 6: ""} {
+			assert.Equal(t, want, b.output("a", executor.LogOptions{Stderr: true, Offset: offset}))
+		}
+		assert.Equal(t, "ops\n", b.output("a", executor.LogOptions{Stderr: true, Offset: 3, Tail: 4}))
 		assert.Empty(t, b.output("quiet", executor.LogOptions{Tail: 3}))
 		assert.Empty(t, b.output("quiet", executor.LogOptions{Attempt: 2, Follow: true}))
 	})

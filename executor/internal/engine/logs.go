@@ -30,10 +30,13 @@ type Log struct {
 }
 
 // OpenLog returns a reader that makes no file call until it is read.
-func (v *View) OpenLog(ctx context.Context, id rundir.AttemptID, name string, tail int64, follow bool) *Log {
+func (v *View) OpenLog(ctx context.Context, id rundir.AttemptID, name string, offset, tail int64, follow bool) *Log {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return &Log{view: v, ctx: ctx, cancel: cancel, attempt: id, path: v.Dir.File(id, name), follow: follow, tail: tail}
+	return &Log{view: v, ctx: ctx, cancel: cancel, attempt: id, path: v.Dir.File(id, name), follow: follow, offset: offset, tail: tail}
 }
+
+// Position returns the attempt's number, and the place in its output just after the last byte read.
+func (l *Log) Position() (attempt int, offset int64) { return l.attempt.Number, l.offset }
 
 func (l *Log) Read(p []byte) (int, error) {
 	for len(p) > 0 {

@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/plugin/internal/pb"
 	"github.com/gridexec/gridexec/plugin/internal/wire"
@@ -25,8 +24,7 @@ import (
 // Service implements the Executor of the .proto, where its calls are described.
 type Service struct {
 	pb.UnimplementedExecutorServer
-	log   hclog.Logger
-	files *fsync.FS
+	log hclog.Logger
 
 	opening sync.Mutex
 	run     atomic.Pointer[executor.Run]
@@ -34,7 +32,7 @@ type Service struct {
 
 // New returns a service with no run yet. The host's configuration sets the logger's level.
 func New(log hclog.Logger) *Service {
-	return &Service{log: log, files: fsync.New(fsync.Options{Logger: log})}
+	return &Service{log: log}
 }
 
 // Server returns a gRPC server for the service, which gives its errors their codes.
