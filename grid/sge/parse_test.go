@@ -174,6 +174,14 @@ func TestRepliesHaveTheirOutcomes(t *testing.T) {
 	}
 }
 
+func TestAWarningThatMadeAJobIsNoRefusal(t *testing.T) {
+	const said = "Unable to run job: warning: usr's job is not allowed to run in any queue\n" +
+		`Your job-array 7.1-2:1 ("t") has been submitted` + "\nExiting.\n"
+	for _, code := range []int{0, 1, tryAgain} {
+		assert.Equal(t, grid.Uncertain, parseReply(command.Result{Stderr: said, Code: code}, nil, 2).Outcome, code)
+	}
+}
+
 func TestQdelGetsRangesAndMayFindJobsGone(t *testing.T) {
 	var jobs []grid.Job
 	for _, row := range [][2]string{{"8", "5"}, {"7", "4"}, {"7", "1-2"}, {"9", ""}} {

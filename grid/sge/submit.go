@@ -110,6 +110,7 @@ func classify(result command.Result, count int) grid.Receipt {
 	said := result.Stderr + result.Stdout
 	limit := arrayLimit.FindStringSubmatch(said)
 	switch {
+	case strings.Contains(said, "has been submitted"): // a warning too begins with "Unable to run job"
 	case linkTrouble.MatchString(said) && lostReply.MatchString(said):
 	case notConnected.MatchString(said), jobLimit.MatchString(said):
 		r.Outcome = grid.RefusedForNow
