@@ -94,6 +94,8 @@ func parseExtras(args []string) (extras, error) {
 			}
 			e.pe, e.slots = values[0], strings.Join(values[1:], "")
 			continue
+		case name == "-w" && n == 2 && (values[0] == "v" || values[0] == "p"): // these only check the request
+			return e, fmt.Errorf("the submit argument %q cannot be used, since %s; remove it", strings.Join(option, " "), needsReply)
 		case name == "-soft" || name == "-hard":
 			soft = name == "-soft"
 		case soft && (name == "-l" || name == "-q"): // a wish replaces no demand

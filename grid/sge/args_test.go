@@ -41,11 +41,13 @@ func TestWhatCannotBeExpressedIsRefused(t *testing.T) {
 		"qconf -sc": {GPUs: 1}, "-pe mpi 32": {Nodes: 2}, `"a b"`: {Account: "a b"}, `"é"`: {Queue: "é"},
 		`"-N"`:          {SubmitArgs: []string{"-h", "-N", "x"}},
 		`"-sync"`:       {SubmitArgs: []string{"-P p -sync y"}},
+		`"-w v"`:        {SubmitArgs: []string{"-w v"}},
+		`"-w p"`:        {SubmitArgs: []string{"-w", "p"}},
 		`"script.sh"`:   {SubmitArgs: []string{"-P", "p", "script.sh"}},
 		`"--mem=1G"`:    {SubmitArgs: []string{"--mem=1G"}},
 		`"-pe smp two"`: {SubmitArgs: []string{"-pe smp two"}},
 	} {
 		assert.ErrorContains(t, s.Check(r), words)
 	}
-	assert.NoError(t, s.Check(grid.Resources{Nodes: 2, SubmitArgs: []string{"-pe mpi 32"}}))
+	assert.NoError(t, s.Check(grid.Resources{Nodes: 2, SubmitArgs: []string{"-pe mpi 32", "-w e"}}))
 }
