@@ -27,7 +27,8 @@ type scheduler struct {
 }
 
 // New returns the back end for the Grid Engine cell that this machine's commands talk to. When
-// they are not installed, the error wraps exec.ErrNotFound. It does not need qmaster to answer.
+// they are not installed, the error wraps exec.ErrNotFound, and when a default file makes qstat hide
+// jobs it wraps errors.ErrUnsupported. It does not need qmaster to answer.
 // Grid Engine counts memory for each slot, so MemoryMode defaults to MemoryPerCPU here.
 func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 	o.MemoryMode = cmp.Or(o.MemoryMode, grid.MemoryPerCPU)
@@ -45,6 +46,9 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 		unknown:    backend.UnknownStates{Logger: o.Logger},
 	}
 	if err := s.identify(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.checkListingIsWhole(ctx); err != nil {
 		return nil, err
 	}
 	return s, nil

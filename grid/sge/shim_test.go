@@ -1,6 +1,8 @@
 package sge
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +24,8 @@ func standIn(t *testing.T) shim.Dir {
 	d := shim.Install(t, t.TempDir(), commands...)
 	t.Setenv("PATH", string(d)+":"+os.Getenv("PATH"))
 	t.Setenv("SGE_ROOT", t.TempDir())
+	t.Setenv("SGE_CELL", "")
+	t.Setenv("HOME", t.TempDir())
 	for _, name := range commands {
 		d.Fault(t, name, "exit 0")
 	}
@@ -111,5 +115,26 @@ func TestSyncIsSeenInADefaultRequestFile(t *testing.T) {
 	for text, want := range map[string]bool{"-cwd -sync yes\n": true, "# -sync y\n-sync n\n": false} {
 		require.NoError(t, os.WriteFile(filepath.Join(home, ".sge_request"), []byte(text), 0o600))
 		assert.Equal(t, want, syncByDefault([]string{"HOME=" + home, "SGE_ROOT=" + home}), text)
+	}
+}
+
+func TestADefaultFileThatHidesJobsIsRefusedByName(t *testing.T) {
+	standIn(t)
+	site := filepath.Join(os.Getenv("SGE_ROOT"), "default", "common", "sge_qstat")
+	require.NoError(t, os.MkdirAll(filepath.Dir(site), 0o700))
+	for _, path := range []string{site, filepath.Join(os.Getenv("HOME"), ".sge_qstat")} {
+		for text, option := range map[string]string{
+			"-u * -q all.q\n": "-q", "-f\n\t-l arch=x": "-l", "-pe smp": "-pe", "-U me": "-U", "-qs u": "-qs", "-g c": "-g c",
+			"# -q all.q\n-s z -f -u nobody -g d -ne # or -l a\n": "",
+		} {
+			require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+			if _, err := New(t.Context(), grid.Options{}); option == "" {
+				assert.NoError(t, err)
+			} else {
+				assert.ErrorContains(t, err, fmt.Sprintf("%q has the option %q", path, option))
+				assert.ErrorIs(t, err, errors.ErrUnsupported, "or auto would run the tasks on the login node")
+			}
+		}
+		require.NoError(t, os.Remove(path))
 	}
 }

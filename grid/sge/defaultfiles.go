@@ -1,0 +1,66 @@
+package sge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/jobenv"
+)
+
+// debianRoot is the SGE_ROOT that Debian's commands set for themselves.
+const debianRoot = "/var/lib/gridengine"
+
+// findDefault returns the first default file of this name, the site's or the user's, that has an option.
+func findDefault(env []string, name string, option *regexp.Regexp) (path, found string) {
+	cell := filepath.Join(cmp.Or(jobenv.Get(env, "SGE_ROOT"), debianRoot), cmp.Or(jobenv.Get(env, "SGE_CELL"), "default"))
+	paths := []string{filepath.Join(cell, "common", name), filepath.Join(cmp.Or(jobenv.Get(env, "HOME"), "/"), "."+name)}
+	// The commands go by the account's home, which a static program cannot always look up.
+	if u, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil {
+		paths = append(paths, filepath.Join(u.HomeDir, "."+name))
+	}
+	for _, path := range slices.Compact(paths) {
+		text, _ := os.ReadFile(path) // the commands too pass over a file that they cannot read
+		if m := option.FindSubmatch(text); m != nil {
+			return path, string(m[1])
+		}
+	}
+	return "", ""
+}
+
+var (
+	syncRequest = regexp.MustCompile(`(?m)^[^#\n]*(-sync)\s+["']?[yY]`)
+	// listingFilter is an option of qstat that leaves jobs out, and that none of ours overrides.
+	listingFilter = regexp.MustCompile(`(?m)^(?:[^#\n]*[ \t])?(-(?:q|qs|l|pe|U|g\s+\w*c\w*))(?:\s|$)`)
+)
+
+// syncByDefault says that a default request file makes qsub wait for its job's end. No argument
+// turns that off, not even -clear.
+func syncByDefault(env []string) bool {
+	path, _ := findDefault(env, "sge_request", syncRequest)
+	return path != ""
+}
+
+// checkListingIsWhole refuses a default file with which live jobs would look gone.
+func (s *scheduler) checkListingIsWhole(ctx context.Context) error {
+	// The files are on a shared filesystem, which may hang.
+	ctx, cancel := context.WithTimeoutCause(ctx, s.runner.Timeout,
+		fmt.Errorf("sge_qstat or ~/.sge_qstat could not be read in %s: %w", s.runner.Timeout, context.DeadlineExceeded))
+	defer cancel()
+	_, err := backend.Await(ctx, func() (none struct{}, err error) {
+		if path, option := findDefault(s.env, "sge_qstat", listingFilter); path != "" {
+			err = fmt.Errorf("%q has the option %q, with which qstat hides live jobs; remove it, or ask the site to: %w",
+				path, option, errors.ErrUnsupported)
+		}
+		return none, err
+	})
+	return err
+}
