@@ -203,11 +203,14 @@ func TestBsubIsTakenAtItsWord(t *testing.T) {
 		grid.RefusedForNow: {
 			"night: Queue has been closed. Job not submitted.\n",
 			"LIM is down; try later. Job not submitted.\n",
+			"LSF is down. Please wait ...\nConnection refused by server. Job not submitted.\n",
 			"Group <g>: Pending job threshold reached. Job not submitted.\n",
 		},
 		grid.Uncertain: {
 			"",
 			"Job <42",
+			"Cannot connect to LSF. Please wait ...\nno manual has these words\n",
+			"LSF is down. Please wait ...\nFailed in an LSF library call: Unknown error. Job not submitted.\n",
 			"Failed in an LSF library call: Slave LIM configuration is not ready yet. Job not submitted.\n",
 			"Failed in an LSF library call: Failed in sending/\x1breceiving a message: Communication timeout. Job not submitted.\n",
 			"LSF is down. Please wait ...\nBatch protocol error. Job not submitted.\n",

@@ -73,15 +73,23 @@ func parseReply(result command.Result, err error, count int) grid.Receipt {
 	case pendingLimit.MatchString(said) && rejection.MatchString(said), count > 1 && arrayTooLarge.MatchString(said):
 		r.Outcome, r.MaxCount = grid.RefusedForNow, count/2
 	case retried.MatchString(said):
-	case notNow.MatchString(said), unreachable.MatchString(said) && result.Code != 0:
+	case notNow.MatchString(said), unreachable.MatchString(lastWords(result)) && result.Code != 0:
 		r.Outcome = grid.RefusedForNow
 	case strings.Contains(said, "Failed in an LSF library call"): // the fault is not the request's
+	case rejection.MatchString(said) && unreachable.MatchString(said):
+		r.Outcome = grid.RefusedForNow
 	case rejection.MatchString(said):
 		r.Outcome = grid.Refused
 	default:
 		r.Message = fmt.Sprintf("bsub exited %d and printed %.500q in place of a job ID", result.Code, said)
 	}
 	return r
+}
+
+// lastWords is the line that a command ended on. An earlier notice may be of a wait that came to an end.
+func lastWords(result command.Result) string {
+	said := strings.TrimSpace(result.Stdout + "\n" + result.Stderr)
+	return said[strings.LastIndexByte(said, '\n')+1:]
 }
 
 func elementIDs(number string, count int) []string {
