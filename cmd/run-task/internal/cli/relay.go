@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
 	"github.com/gridexec/gridexec/executor"
@@ -32,10 +33,14 @@ func (r *relay) from(ctx context.Context, number int) (executor.Status, error) {
 		stdout.to = r.stderr
 	}
 	for ; ; number++ {
-		var both sync.WaitGroup
-		both.Go(func() { r.stream(ctx, stdout, executor.LogOptions{Attempt: number, Follow: true}) })
-		both.Go(func() { r.stream(ctx, stderr, executor.LogOptions{Attempt: number, Follow: true, Stderr: true}) })
-		both.Wait()
+		var both errgroup.Group
+		both.Go(func() error { return r.stream(ctx, stdout, executor.LogOptions{Attempt: number, Follow: true}) })
+		both.Go(func() error {
+			return r.stream(ctx, stderr, executor.LogOptions{Attempt: number, Follow: true, Stderr: true})
+		})
+		if err := both.Wait(); err != nil {
+			return executor.Status{}, err
+		}
 
 		// The streams end before the attempt does only if they have failed.
 		if stdout.err != nil && stderr.err != nil {
@@ -56,9 +61,10 @@ func (r *relay) from(ctx context.Context, number int) (executor.Status, error) {
 }
 
 // stream copies one stream of one attempt. While the attempt lasts, it goes on after a failed read.
-func (r *relay) stream(ctx context.Context, to *sink, o executor.LogOptions) {
+// It returns an error only if the run has stopped or ctx has ended, when no verdict can be waited for.
+func (r *relay) stream(ctx context.Context, to *sink, o executor.LogOptions) error {
 	if to.err != nil {
-		return
+		return nil
 	}
 	for sent := int64(0); ; time.Sleep(defaults.FollowPoll) {
 		attempts, runErr := r.run.Attempts(ctx, r.name)
@@ -66,15 +72,17 @@ func (r *relay) stream(ctx context.Context, to *sink, o executor.LogOptions) {
 		n, err := r.copyAfter(ctx, to, o, sent)
 		sent += n
 		switch {
-		case err == nil, runErr != nil, ctx.Err() != nil, errors.Is(err, executor.ErrNotFound):
-			return
+		case err == nil, errors.Is(err, executor.ErrNotFound):
+			return nil
+		case runErr != nil, ctx.Err() != nil, errors.Is(err, executor.ErrOwned), errors.Is(err, executor.ErrClosed):
+			return err
 		case errors.Is(to.err, syscall.EPIPE):
 			r.pipeClosed()
-			return
+			return nil
 		case to.err != nil, lastTry:
 			r.incomplete.Store(true)
 			r.say("cannot relay the output of attempt %d: %v", o.Attempt, err)
-			return
+			return nil
 		}
 	}
 }
