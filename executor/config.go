@@ -17,8 +17,8 @@ type Config struct {
 	// machine has, else "local". It defaults to "local". For a run that exists, the default and
 	// "auto" keep the run's own.
 	Scheduler string
-	// MemoryMode is how the site wants to be asked for memory. It defaults to grid.MemoryPerJob,
-	// and to grid.MemoryPerCPU on "sge".
+	// MemoryMode is how the site wants to be asked for memory. It defaults to the mode that the
+	// run was last given, else to grid.MemoryPerJob, but to grid.MemoryPerCPU on "sge".
 	MemoryMode grid.MemoryMode
 	// QueueSize bounds the jobs in flight, array elements counted singly. It defaults to 500.
 	QueueSize int

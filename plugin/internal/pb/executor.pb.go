@@ -102,7 +102,8 @@ type Config struct {
 	Dir []byte `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"`
 	// "local", "slurm", "lsf", "sge", "pbs" or "auto". The default is the run's own, and "local" for a new run.
 	Scheduler []byte `protobuf:"bytes,2,opt,name=scheduler,proto3" json:"scheduler,omitempty"`
-	// How the site wants to be asked for memory: "job" (the default), "cpu" or "none".
+	// How the site wants to be asked for memory: "job", "cpu" or "none". The default is the mode
+	// that the run was last given, else "job", but "cpu" on "sge".
 	MemoryMode []byte `protobuf:"bytes,3,opt,name=memory_mode,json=memoryMode,proto3" json:"memory_mode,omitempty"`
 	// Bounds the jobs in flight. The default is 500.
 	QueueSize int64 `protobuf:"varint,4,opt,name=queue_size,json=queueSize,proto3" json:"queue_size,omitempty"`
@@ -341,6 +342,7 @@ type Task struct {
 	// A program and its arguments, run without a shell.
 	Argv [][]byte `protobuf:"bytes,3,rep,name=argv,proto3" json:"argv,omitempty"`
 	// Must exist. The default is SubmitOptions.cwd, which a relative one starts from.
+	// "link/.." is read as the kernel reads it.
 	Dir []byte `protobuf:"bytes,4,opt,name=dir,proto3" json:"dir,omitempty"`
 	// NAME=VALUE pairs, added to SubmitOptions.env.
 	Env [][]byte `protobuf:"bytes,5,rep,name=env,proto3" json:"env,omitempty"`
@@ -586,6 +588,7 @@ type SubmitOptions struct {
 	// The number of tasks in the whole stream, so that a part is never taken for the whole.
 	Count int64 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
 	// The host's current directory, absolute. It is needed unless every task's dir is absolute.
+	// Give it as getcwd(3) does, with its symbolic links resolved, since it becomes part of definitions.
 	Cwd []byte `protobuf:"bytes,2,opt,name=cwd,proto3" json:"cwd,omitempty"`
 	// The tasks' whole environment, as NAME=VALUE pairs: usually the host's. The plugin adds
 	// nothing of its own, and takes out PLUGIN_* and the cookie.
@@ -1549,7 +1552,7 @@ type LogsRequest struct {
 	Tail int64 `protobuf:"varint,4,opt,name=tail,proto3" json:"tail,omitempty"`
 	// Keeps sending until the attempt has ended. It also waits for an attempt that has not begun.
 	Follow bool `protobuf:"varint,5,opt,name=follow,proto3" json:"follow,omitempty"`
-	// Skips this many bytes, for going on after a restart.
+	// Skips this many bytes, for going on after a restart. It cannot be negative.
 	Offset        int64 `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -53,7 +53,7 @@ func (o *options) submitFlags(f *pflag.FlagSet) {
 		}
 	}
 	f.StringVar(&o.config.Scheduler, "scheduler", "auto", "`NAME` of the scheduler: auto, local, slurm, lsf, sge (Grid Engine) or pbs")
-	f.Func("mem-mode", "`MODE` in which the site wants --mem: job, cpu or none (default job, and cpu on sge)", func(s string) error {
+	f.Func("mem-mode", "`MODE` in which the site wants --mem: job, cpu or none (default: the run's own, else job, but cpu on sge)", func(s string) error {
 		o.config.MemoryMode = grid.MemoryMode(s)
 		if !slices.Contains([]grid.MemoryMode{grid.MemoryPerJob, grid.MemoryPerCPU, grid.MemoryUnsent}, o.config.MemoryMode) {
 			return errors.New("must be job, cpu or none")
