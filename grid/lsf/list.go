@@ -82,6 +82,10 @@ func read(result command.Result, parse func(string) ([]row, error), ours func(to
 	if err != nil {
 		return nil, err
 	}
+	// A document with no records may be all that a command had when it gave up.
+	if said := result.Stdout + result.Stderr; len(rows) == 0 && unreachable.MatchString(said) && !saysNone(result) {
+		return nil, fmt.Errorf("it could not reach LSF, and listed no job; it printed %.300q", said)
+	}
 	return jobs(rows, ours)
 }
 

@@ -133,13 +133,14 @@ func TestAMasterThatIsDownEndsNothing(t *testing.T) {
 func TestNoticesAroundAnAnswerArePassedOver(t *testing.T) {
 	eachVersion(t, func(t *testing.T, version fake.Version) {
 		c, f := setUp(t, fake.Options{Version: version, Conf: settings{"LSB_BJOBS_CONSISTENT_EXIT_CODE": "Y", "LSB_BJOBS_DISPLAY_ENH": "Y"}})
+		c.Inject("bjobs", standin.Fault{Times: 1, Stderr: "LSF is processing your request. Please wait ...\n"})
+		assert.Empty(t, f.List(nil))
 		for _, name := range []string{"bsub", "bjobs", "bkill", "bparams"} {
 			c.Inject(name, standin.Fault{
 				Stdout: "Cannot connect to LSF. Please wait ...\nThe site {north} says: queue <7> closes at 5\n",
 				Stderr: "LSF is processing your request. Please wait ...\n",
 			})
 		}
-		assert.Empty(t, f.List(nil))
 		ids := f.Submit(f.Request(2, conformance.Linger))
 		assert.Equal(t, "101[2]", ids[1].ID)
 		assert.Equal(t, ids, f.Alive(ids))
@@ -341,4 +342,20 @@ func TestHistoryShowsThatAJobRanTwice(t *testing.T) {
 	require.Len(t, records, 1)
 	assert.True(t, records[0].Restarted)
 	assert.Equal(t, grid.Running, records[0].Phase)
+}
+
+func TestEmptyJSONFromAnOutageIsNoListing(t *testing.T) {
+	c, f := setUp(t, fake.Options{})
+	const empty = `{"COMMAND":"bjobs","JOBS":0,"RECORDS":[]}` + "\n"
+	for _, fault := range []standin.Fault{
+		{Stdout: empty, Stderr: "LSF is down. Please wait ...\n", Code: 255},
+		{Stdout: "LSF is down. Please wait ...\n" + empty},
+		{Stdout: empty, Stderr: "Connection refused by server\n"},
+	} {
+		fault.Times, fault.Skip = 1, true
+		c.Inject("bjobs", fault)
+		_, err := f.Scheduler.List(t.Context(), f.Prefix, nil)
+		assert.Error(t, err, "%+v", fault)
+	}
+	assert.Empty(t, f.List(nil))
 }
