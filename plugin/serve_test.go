@@ -101,6 +101,14 @@ func TestAHostsMistakesGetCodesAndThePluginStaysUp(t *testing.T) {
 	refused(codes.NotFound, `"a"`, second(p.Wait(b.ctx, &pb.WaitRequest{Names: [][]byte{[]byte("a")}})))
 	require.NoError(t, submit(one(":", whole)))
 	refused(codes.AlreadyExists, `task "a"`, submit(one("other", whole)))
+
+	list, err := p.List(b.ctx, &pb.ListRequest{States: []string{"canceled"}})
+	require.NoError(t, err)
+	refused(codes.InvalidArgument, `no state "canceled"`, second(list.Recv()))
+	cancel, err := p.Cancel(b.ctx)
+	require.NoError(t, err)
+	require.NoError(t, cancel.Send(&pb.CancelRequest{All: true, Names: [][]byte{[]byte("a")}}))
+	refused(codes.InvalidArgument, "both all and names", second(cancel.CloseAndRecv()))
 	require.NoError(t, second(p.Wait(b.ctx, &pb.WaitRequest{})))
 }
 

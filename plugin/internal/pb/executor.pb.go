@@ -1199,7 +1199,7 @@ type ListRequest struct {
 	Names [][]byte               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	// Leaves out unknown names, which are otherwise NOT_FOUND.
 	SkipUnknown bool `protobuf:"varint,2,opt,name=skip_unknown,json=skipUnknown,proto3" json:"skip_unknown,omitempty"`
-	// If not empty, only tasks in these states are sent.
+	// If not empty, only tasks in these states are sent. An unknown state is INVALID_ARGUMENT.
 	States        []string `protobuf:"bytes,3,rep,name=states,proto3" json:"states,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1695,7 +1695,7 @@ func (x *LogsResponse) GetData() []byte {
 type CancelRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Names [][]byte               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
-	// Cancels every task. With neither this nor names, nothing is cancelled.
+	// Cancels every task, and cannot be given with names. With neither, nothing is cancelled.
 	All bool `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`
 	// In a second message, which is optional: a reason to stop waiting. Unlike ending the call, it gets
 	// an answer, which says whether the cancel was recorded and which jobs are left.

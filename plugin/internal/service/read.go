@@ -22,11 +22,20 @@ func (s *Service) Watch(r *pb.WatchRequest, stream pb.Executor_WatchServer) erro
 	return sendStatuses(stream, run.Watch(stream.Context(), executor.Cursor(r.After)))
 }
 
+var states = []executor.State{
+	executor.Waiting, executor.Queued, executor.Running, executor.Succeeded, executor.Failed, executor.Cancelled,
+}
+
 // List filters what the run lists.
 func (s *Service) List(r *pb.ListRequest, stream pb.Executor_ListServer) error {
 	run, err := s.opened()
 	if err != nil {
 		return err
+	}
+	for _, state := range r.States {
+		if !slices.Contains(states, executor.State(state)) {
+			return wire.Errorf(executor.ErrInvalid, "there is no state %q; use one of %q", state, states)
+		}
 	}
 	lists := [][]string{wire.Strings(r.Names)}
 	if r.SkipUnknown && len(r.Names) > 0 {

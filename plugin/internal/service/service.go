@@ -159,6 +159,9 @@ func (s *Service) Cancel(stream pb.Executor_CancelServer) error {
 	if err != nil {
 		return err
 	}
+	if r.All && len(r.Names) > 0 {
+		return wire.Errorf(executor.ErrInvalid, "the cancel has both all and names; give one. Nothing was cancelled")
+	}
 	ctx, giveUp := context.WithCancelCause(stream.Context())
 	defer giveUp(nil)
 	go func() {
