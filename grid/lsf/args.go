@@ -32,7 +32,7 @@ var (
 	// valueOptions are those that we send, and those that begin like one that is bare, forbidden or sent.
 	valueOptions = []string{
 		"-n", "-M", "-R", "-W", "-q", "-P", "-gpu",
-		"-Jd", "-We", "-env", "-ext", "-extsched", "-eptl", "-hostfile", "-network", "-nnodes", "-rnc",
+		"-Jd", "-We", "-env", "-ext", "-extsched", "-eptl", "-hostfile", "-network", "-nnodes", "-notify", "-rcacct", "-rnc",
 	}
 )
 

@@ -79,7 +79,7 @@ func TestSubmitArgumentsCannotTakeOverTheJob(t *testing.T) {
 	} {
 		assert.ErrorContains(t, check(args), "submit argument", args)
 	}
-	for _, args := range []string{"-Jd|a b", "-env|all", "-hl", "-G|g|-x", "-R|select[a] order[b]", "-sla|gold", "-ext|x"} {
+	for _, args := range []string{"-Jd|a b", "-env|all", "-hl", "-G|g|-x", "-R|select[a] order[b]", "-sla|gold", "-ext|x", "-notify|exit", "-rcacct|a"} {
 		assert.NoError(t, check(args), args)
 	}
 }
