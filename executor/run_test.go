@@ -52,6 +52,15 @@ func TestADirectoryIsReadAsTheKernelReadsIt(t *testing.T) {
 	assert.FileExists(t, filepath.Join(top, "real/x/here"))
 }
 
+func TestARelativeWorkDirectoryIsTheOneThatAShellWouldList(t *testing.T) {
+	top := t.TempDir()
+	require.NoError(t, os.MkdirAll(filepath.Join(top, "real/sub"), 0o700))
+	require.NoError(t, os.Symlink("real/sub", filepath.Join(top, "link")))
+	t.Chdir(filepath.Join(top, "link"))
+	open(t, "../run")
+	assert.FileExists(t, filepath.Join(top, "real/run/format"))
+}
+
 func TestARunCanBeMovedButItsCopyIsRefused(t *testing.T) {
 	top := t.TempDir()
 	original, copied, alias := filepath.Join(top, "original"), filepath.Join(top, "copy"), filepath.Join(top, "alias")

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -56,11 +57,14 @@ func (c Config) check() (rundir.Dir, error) {
 	case c.QueueSize < 0 || c.Poll < 0 || c.CommandTimeout < 0 || c.MarkerTimeout < 0:
 		return "", errorf(ErrInvalid, "the queue size, the poll and the timeouts cannot be negative; leave one at 0 for its default")
 	}
-	dir, err := filepath.Abs(c.Dir)
+	if filepath.IsAbs(c.Dir) {
+		return rundir.Dir(filepath.Clean(c.Dir)), nil
+	}
+	cwd, err := syscall.Getwd() // not filepath.Abs, whose ".." is not the kernel's below a symbolic link
 	if err != nil {
 		return "", errorf(ErrInvalid, "cannot find the work directory %q: %w", c.Dir, err)
 	}
-	return rundir.Dir(dir), nil
+	return rundir.Dir(filepath.Join(cwd, c.Dir)), nil
 }
 
 func (c Config) logger() hclog.Logger {

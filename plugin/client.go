@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"google.golang.org/grpc"
 
@@ -70,12 +71,12 @@ func open(ctx context.Context, path string, cfg executor.Config, attach bool) (*
 
 // resolve makes the plugin and the work directory independent of the host's current directory.
 func resolve(path string, cfg executor.Config) (program, executor.Config, error) {
-	if cfg.Dir != "" {
-		dir, err := filepath.Abs(cfg.Dir)
+	if cfg.Dir != "" && !filepath.IsAbs(cfg.Dir) {
+		cwd, err := syscall.Getwd() // as the executor does
 		if err != nil {
 			return program{}, cfg, wire.Errorf(executor.ErrInvalid, "cannot find the work directory %q: %w", cfg.Dir, err)
 		}
-		cfg.Dir = dir
+		cfg.Dir = filepath.Join(cwd, cfg.Dir)
 	}
 	program, err := findProgram(path, cfg.Logger)
 	return program, cfg, err
