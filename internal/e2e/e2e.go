@@ -108,7 +108,7 @@ func (u User) Start(t testing.TB, args ...string) *Process {
 		close(p.exited)
 	}()
 	t.Cleanup(func() {
-		_ = p.Process.Kill() // it has usually ended
+		_ = p.Process.Kill()                                         // it has usually ended
 		if t.Failed() && (args[0] != "status" || p.Errors() != "") { // a test may poll status thousands of times
 			errs := p.Errors()
 			t.Logf("run-task %q printed:\n%s", args, errs[max(len(errs)-8000, 0):])

@@ -157,7 +157,7 @@ func checkNotACopy(ctx context.Context, v *View, held *baton.Baton, last rundir.
 		return nil // it was moved
 	}
 	if seen, err := baton.Look(newTimedDir(v.Files, last.Owner())); err != nil || seen.Epoch == held.Epoch() && seen.Holder == baton.Me() {
-		return nil // it is another path to this directory
+		return nil //nolint:nilerr // it is another path to this directory, or no run any more
 	}
 	return unusable("%q is a copy of the run in %q; resume that one, or move it away first", v.Dir, last)
 }
