@@ -82,7 +82,7 @@ func (w *world) checkReasons() {
 			continue
 		}
 		j := w.truth(a.ID).job
-		if j != nil && j.Phase == grid.Ended && w.now > max(j.endedAt, w.calm, w.host.owner.thawAt, w.host.owner.startedAt)+noticedWithin {
+		if j != nil && j.Phase == grid.Ended && w.now > max(j.endedAt, w.calm, w.scheduler.down.until, w.host.owner.thawAt, w.host.owner.startedAt)+noticedWithin {
 			w.breaks("never lost: task %s waits for no named reason", t.Name)
 		}
 	}
@@ -154,11 +154,6 @@ func (w *world) checkResumed(state *ledger.Ledger) {
 		for id := (rundir.AttemptID{Task: task + 1, Number: 1}); h.verdicts[id] != nil || state.Attempt(id) != nil; id.Number++ {
 			w.checkKept(state.Attempt(id), h.verdicts[id])
 		}
-	}
-	// The core owns its ledger, so what is shown is read anew.
-	h.shown = ledger.New()
-	if err := journal.NewReader(h.journal).Read(ledger.Replay(h.shown)); err != nil {
-		w.breaks("cannot read the journal: %v", err)
 	}
 }
 

@@ -63,8 +63,9 @@ func (w *world) startOwner() {
 	}
 	w.log("owner %d starts", o.baton.Epoch())
 	state := ledger.New()
+	h.shown = ledger.New()
 	reader := journal.NewReader(h.journal).Expect(o.baton.Committed())
-	if err := reader.Read(ledger.Replay(state)); err != nil || len(reader.Damage()) > 0 {
+	if err := reader.Read(ledger.Replay(state, h.shown)); err != nil || len(reader.Damage()) > 0 {
 		w.breaks("cannot read the journal: %v %v", err, reader.Damage())
 		return
 	}

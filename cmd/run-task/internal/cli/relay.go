@@ -64,7 +64,7 @@ func (r *relay) from(ctx context.Context, number int) (executor.Status, error) {
 // It returns an error only if the run has stopped or ctx has ended, when no verdict can be waited for.
 func (r *relay) stream(ctx context.Context, to *sink, o executor.LogOptions) error {
 	if to.err != nil {
-		return nil //nolint:nilerr // the caller reports why the run stopped
+		return nil //nolint:nilerr // that failure has been dealt with
 	}
 	for sent := int64(0); ; time.Sleep(defaults.FollowPoll) {
 		attempts, runErr := r.run.Attempts(ctx, r.name)
@@ -82,7 +82,7 @@ func (r *relay) stream(ctx context.Context, to *sink, o executor.LogOptions) err
 		case to.err != nil, lastTry:
 			r.incomplete.Store(true)
 			r.say("cannot relay the output of attempt %d: %v", o.Attempt, err)
-			return nil //nolint:nilerr // as above
+			return nil //nolint:nilerr // the task's verdict is still to come
 		}
 	}
 }
