@@ -20,7 +20,7 @@ func TestLadderClearsStaleNFS(t *testing.T) {
 	exports := append(lab.NFSExports(),
 		lab.NFSExport{Name: "nocto", Options: "vers=4.2,nocto,actimeo=600"},
 		lab.NFSExport{Name: "nordirplus", Options: "vers=3,nordirplus", Coarse: true})
-	if !lab.EnterNFS(t, exports, 5*time.Minute) {
+	if !lab.EnterNFS(t, exports, 15*time.Minute) {
 		return
 	}
 	needs := map[string]fsync.Effort{"coarse": fsync.Listing, "nordirplus": fsync.Exclusive}

@@ -48,7 +48,8 @@ func serve(dir string) {
 func awaitDeath(parent int) {
 	for os.Getppid() == parent {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", parent))
-		if bytes.Contains(status, []byte("(zombie)")) {
+		// If the hung thread is the first, the process is no zombie, but has no other thread left.
+		if bytes.Contains(status, []byte("(zombie)")) || bytes.Contains(status, []byte("\nThreads:\t1\n")) {
 			return
 		}
 		time.Sleep(500 * time.Millisecond)

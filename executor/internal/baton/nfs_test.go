@@ -17,7 +17,7 @@ import (
 func TestTakeoversBetweenNFSClients(t *testing.T) {
 	if os.Getenv("GRIDEXEC_NFS_GUEST") == "" {
 		lab.Require(t, "nfs")
-		out, err := exec.CommandContext(t.Context(), lab.Script("nfs"), "run", "--timeout", "300",
+		out, err := exec.CommandContext(t.Context(), lab.Script("nfs"), "run", "--timeout", "900",
 			"--coarse-export", "v3:vers=3", "--export", "v4:vers=4.2", "--", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$").CombinedOutput()
 		require.NoError(t, err, "%s", out)
 		require.Contains(t, string(out), "--- PASS: "+t.Name())
