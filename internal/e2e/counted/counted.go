@@ -93,6 +93,13 @@ func (b *Batch) Copy(t testing.TB) *Batch {
 	return &c
 }
 
+// Shelve moves the run aside, since a copy is refused while its original is in place.
+func (b *Batch) Shelve() {
+	b.t.Helper()
+	require.NoError(b.t, os.Rename(b.Workdir, b.Workdir+".shelved"))
+	b.Workdir += ".shelved"
+}
+
 func (b *Batch) startsFile() e2e.Starts { return e2e.Starts(filepath.Join(b.Dir, "starts")) }
 
 // Starts is how often each task has started so far.

@@ -101,6 +101,7 @@ func TestADamagedJournalIsMendedAndNothingRunsAgain(t *testing.T) {
 	// Task 3 has ended unrecorded, and two tasks have not been sent.
 	unfinished := b.Copy(t)
 	b.Finish(b.Submit())
+	b.Shelve()
 
 	for state, original := range map[string]*counted.Batch{"unfinished": unfinished, "finished": b} {
 		for name, damage := range damages(journal(t, original)) {
@@ -166,6 +167,7 @@ func TestAChangedTaskDoesNotRunAgainAfterDamage(t *testing.T) {
 	b.Finish(b.Submit())
 	b.Tasks[2] = counted.Task{Name: "t3", Script: ": mended", Starts: 2}
 	b.Finish(b.Submit())
+	b.Shelve()
 	for name, damage := range map[string]damage{
 		"its change deleted": func(segments map[string]string) { delete(segments, segmentName(2)) },
 		"its origin deleted": func(segments map[string]string) { delete(segments, segmentName(1)) },

@@ -53,6 +53,10 @@ func secondCluster(t *testing.T, home *lab.SlurmLab) *lab.SlurmLab {
 		other.Stop(t, daemon)
 		other.Start(t, daemon)
 	}
+	e2e.Await(t, "the node to register its GPUs", func() bool {
+		node := other.Run(t, "scontrol", "show", "node", "n1")
+		return strings.Contains(node, "State=IDLE ") && !strings.Contains(node, "SlurmdStartTime=None")
+	})
 	return other
 }
 
