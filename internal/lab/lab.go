@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 )
 
@@ -26,7 +27,7 @@ func Require(t testing.TB, name string) {
 // to print. In CI, which must lack nothing, it fails the test.
 func Skip(t testing.TB, format string, args ...any) {
 	t.Helper()
-	why := fmt.Sprintf(format, args...)
+	why := strings.TrimSpace(fmt.Sprintf(format, args...))
 	if os.Getenv("GRIDEXEC_NO_SKIP") == "1" {
 		t.Fatalf("cannot be skipped in CI: %s", why)
 	}

@@ -16,7 +16,7 @@ import (
 // Two clients with their own caches take a run from each other, faster than a coarse clock ticks.
 func TestTakeoversBetweenNFSClients(t *testing.T) {
 	if os.Getenv("GRIDEXEC_NFS_GUEST") == "" {
-		lab.Require(t, "nfs")
+		lab.Require(t, "NFS")
 		out, err := exec.CommandContext(t.Context(), lab.Script("nfs"), "run", "--timeout", "900",
 			"--coarse-export", "v3:vers=3", "--export", "v4:vers=4.2", "--", os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$").CombinedOutput()
 		require.NoError(t, err, "%s", out)

@@ -116,9 +116,16 @@ func TestACrashBetweenIntentAndSubmitSpendsNoRetry(t *testing.T) {
 	gate := b.Hold(1)
 	owner := b.Submit()
 	gate.Await()
-	// The next script is saved after its intent and before its submit, and a FIFO blocks that.
+	// The next script is saved after its intent and before its submit, and a full FIFO blocks that.
 	script := strings.TrimSuffix(counted.AwaitFile(t, b.Path("jobs", "*-1-1.run")), "1.run") + "2.run"
 	require.NoError(t, syscall.Mkfifo(script, 0o600))
+	fifo, err := syscall.Open(script, syscall.O_RDWR|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
+	require.NoError(t, err)
+	defer syscall.Close(fifo)
+	for err == nil {
+		_, err = syscall.Write(fifo, make([]byte, 4096))
+	}
+	require.ErrorIs(t, err, syscall.EAGAIN)
 	gate.Open()
 	e2e.Await(t, "the intent", func() bool { return strings.Contains(journal(t, b)[segmentName(1)], `[["2.1"]]`) })
 	kill(t, owner)
