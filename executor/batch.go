@@ -142,48 +142,6 @@ func (b *batch) checkDirs(ctx context.Context, files *fsync.FS, dirs []firstUse)
 	return nil
 }
 
-func (t *Task) check() error {
-	r := &t.Resources
-	hasNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
-	switch {
-	case t.Script != "" && len(t.Argv) > 0:
-		return errors.New("it has both shell text and arguments; give one")
-	case strings.TrimSpace(t.Script) == "" && (len(t.Argv) == 0 || t.Argv[0] == ""):
-		return errors.New("it has no command")
-	case len(t.Name) > defaults.MaxNameBytes:
-		return fmt.Errorf("its name has %d bytes, and the limit is %d", len(t.Name), defaults.MaxNameBytes)
-	case slices.ContainsFunc(slices.Concat([]string{t.Name, t.Script, t.Dir, r.GPUType, r.Queue, r.Account}, t.Argv, t.Outputs, r.SubmitArgs), hasNUL):
-		return errors.New("it holds a NUL byte, which no command, name or path can")
-	case slices.ContainsFunc(t.Argv, func(arg string) bool { return len(arg) > defaults.MaxWordBytes }):
-		return fmt.Errorf("an argument has over %d bytes, which no program can be given; put it in a file", defaults.MaxWordBytes)
-	case slices.Contains(t.Outputs, ""):
-		return errors.New("one of its outputs has no name")
-	case min(r.CPUs, r.GPUs, r.Nodes, r.Tasks) < 0 || r.Memory < 0 || r.Time < 0:
-		return errors.New("its resources cannot be negative")
-	case t.Retry.Failures < 0 || t.Retry.Faults != nil && *t.Retry.Faults < 0:
-		return errors.New("its retries cannot be negative")
-	}
-	for _, pair := range t.Env {
-		if err := checkEnv(pair); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkEnv never quotes a value, which may be a secret.
-func checkEnv(pair string) error {
-	switch name, _, found := strings.Cut(pair, "="); {
-	case !found || name == "":
-		return fmt.Errorf("the variable %.80q is not of the form NAME=VALUE", name)
-	case strings.ContainsRune(pair, 0):
-		return fmt.Errorf("the variable %.80q holds a NUL byte", name)
-	case len(pair) > defaults.MaxWordBytes:
-		return fmt.Errorf("the variable %.80q has over %d bytes, which no program can be given; put it in a file", name, defaults.MaxWordBytes)
-	}
-	return nil
-}
-
 // absolute reads "link/.." as the kernel does, which neither filepath.Clean nor the wrapper's cd would.
 func absolute(cwd, dir string) string {
 	if !filepath.IsAbs(dir) {
@@ -196,23 +154,4 @@ func absolute(cwd, dir string) string {
 		return resolved
 	}
 	return dir // for checkDirs to refuse
-}
-
-func (t *Task) definition(cwd string) *ledger.Definition {
-	dir := absolute(cwd, t.Dir)
-	return &ledger.Definition{
-		Script: ledger.Text(t.Script), Argv: ledger.Convert[ledger.Text](t.Argv), Dir: ledger.Text(dir),
-		Env: ledger.Convert[ledger.Text](t.Env), Outputs: ledger.Convert[ledger.Text](t.Outputs),
-	}
-}
-
-func (t *Task) settings(envHash string) ledger.Settings {
-	s := ledger.Settings{
-		Shape: ledger.ShapeOf(t.Resources), EnvHash: envHash, AllowOOM: t.AllowOOM,
-		Retries: t.Retry.Failures, FaultRetries: defaults.FaultRetries,
-	}
-	if t.Retry.Faults != nil {
-		s.FaultRetries = *t.Retry.Faults
-	}
-	return s
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/gridexec/gridexec/grid"
 )
 
+// PackAuto, as Config.Pack, sizes packs from the durations seen so far.
+const PackAuto = -1
+
 // Config describes a run. Only Dir is required.
 type Config struct {
 	// Dir is the work directory, which the compute nodes must see under the same path.
@@ -29,6 +32,18 @@ type Config struct {
 	// MarkerTimeout is how long the marker or the outputs of an ended job are waited for.
 	// It defaults to 3 minutes.
 	MarkerTimeout time.Duration
+	// Pack is how many tasks of equal resources one job carries, or PackAuto. It defaults to 1.
+	Pack int
+	// PackSlots is how many tasks of a pack run at once, in a job that asks for that many times
+	// their CPUs and memory. It defaults to 1.
+	PackSlots int
+	// MaxFailures, if positive, stops the run once that many tasks have failed: those with the
+	// scheduler go on, and the waiting ones are cancelled. MaxFirstFailures does the same while
+	// none has succeeded. Both count a failure that Submit was given again and did not repeat.
+	MaxFailures, MaxFirstFailures int
+	// KeepOnlyFailed removes the files of a task that has succeeded, except a standard output
+	// that is not empty, once nothing can run it again.
+	KeepOnlyFailed bool
 	// Hold keeps a resumed run's waiting tasks back until the first Submit, which may change them.
 	Hold bool
 	// Logger defaults to none.

@@ -76,26 +76,41 @@ func cursor(view *engine.View, p ledger.Position) Cursor {
 // If a name is unknown, it yields only an ErrNotFound. Each status has the cursor of the
 // moment when the call began, from which Watch misses no later change.
 func (r *Run) List(ctx context.Context, names ...string) iter.Seq2[Status, error] {
-	return func(yield func(Status, error) bool) {
+	return paged(ctx, r, names, func(l *ledger.Ledger, t *ledger.Task, began Cursor) Status {
+		s := statusOf(r.view, l, t)
+		s.Cursor = began
+		return s
+	})
+}
+
+// Tasks yields the tasks that List would, as they were last submitted, with their names and absolute directories.
+func (r *Run) Tasks(ctx context.Context, names ...string) iter.Seq2[Task, error] {
+	return paged(ctx, r, names, func(_ *ledger.Ledger, t *ledger.Task, _ Cursor) Task { return taskOf(t) })
+}
+
+func paged[T any](ctx context.Context, r *Run, names []string, convert func(*ledger.Ledger, *ledger.Task, Cursor) T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
 		ids, began, err := r.find(ctx, names)
+		var items []T
 		for ; err == nil && len(ids) > 0; ids = ids[min(page, len(ids)):] {
-			var statuses []Status
+			items = items[:0]
 			err = cmp.Or(context.Cause(ctx), r.view.Read(ctx, func(l *ledger.Ledger) error {
 				for _, id := range ids[:min(page, len(ids))] {
 					if t := l.Task(id); t != nil {
-						statuses = append(statuses, statusOf(r.view, l, t))
+						items = append(items, convert(l, t, began))
 					}
 				}
 				return nil
 			}))
-			for _, s := range statuses {
-				if s.Cursor = began; err == nil && !yield(s, nil) {
+			for _, item := range items {
+				if err == nil && !yield(item, nil) {
 					return
 				}
 			}
 		}
 		if err != nil {
-			yield(Status{}, public(err))
+			var none T
+			yield(none, public(err))
 		}
 	}
 }
@@ -249,7 +264,7 @@ func statusOf(view *engine.View, l *ledger.Ledger, t *ledger.Task) Status {
 }
 
 func attemptOf(view *engine.View, l *ledger.Ledger, a *ledger.Attempt) Attempt {
-	out := Attempt{Number: a.ID.Number, State: State(a.State()), JobID: a.Job().ID, Dir: view.Dir.Attempt(a.ID)}
+	out := Attempt{Number: a.ID.Number, State: State(a.State()), JobID: a.Job().ID, Dir: view.Dir.Attempt(a.ID), Resources: a.Settings.Resources()}
 	if a.Submit != nil {
 		out.Submitted = unixMilli(a.Submit.At)
 	}
@@ -259,7 +274,7 @@ func attemptOf(view *engine.View, l *ledger.Ledger, a *ledger.Attempt) Attempt {
 		return out
 	}
 	out.Cause, out.ExitCode, out.Evidence = Cause(v.Cause), clone(v.Code), Evidence(v.Evidence)
-	out.Detail, out.Warnings = string(v.Detail), ledger.Convert[string](v.Warnings)
+	out.Detail, out.Warnings, out.JobState = string(v.Detail), ledger.Convert[string](v.Warnings), string(v.JobState)
 	out.Host, out.Started, out.Ended, out.CPU, out.PeakMemory = v.Host, unixMilli(v.Started), unixMilli(v.Ended), v.CPU, v.PeakMemory
 	return out
 }

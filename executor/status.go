@@ -32,6 +32,10 @@ const (
 	CauseNeverStarted  Cause = "never-started"
 	CauseRefused       Cause = "refused" // by the scheduler, at submit
 	CauseMissingOutput Cause = "missing-output"
+	CauseIdle          Cause = "idle" // this and the next three are the rules of Kill
+	CauseSlow          Cause = "slow"
+	CauseBlocked       Cause = "blocked"
+	CauseUnreachable   Cause = "unreachable"
 	CauseLost          Cause = "lost" // it started, and its outcome is unknown; a late marker replaces this
 )
 
@@ -76,10 +80,14 @@ type Attempt struct {
 	ExitCode *int
 	Evidence Evidence
 	JobID    string
-	Host     string
-	Dir      string
-	Detail   string
-	Warnings []string
+	// JobState is the scheduler's own account of how the job ended, if the verdict waited for one.
+	JobState string
+	// Resources is what this attempt asked for, which after a retry can be more than its task did.
+	Resources Resources
+	Host      string
+	Dir       string
+	Detail    string
+	Warnings  []string
 	// Submitted is by the owner's clock; Started and Ended are by the compute node's.
 	Submitted, Started, Ended time.Time
 	CPU                       time.Duration
@@ -97,7 +105,8 @@ type Info struct {
 	Owner string
 	// Counts is the number of tasks in each state.
 	Counts map[State]int
-	// Warnings name damage to the journal, and whatever is not answering the owner.
+	// Warnings name damage to the journal, whatever is not answering the owner, jobs that
+	// look stuck, and why the run has stopped submitting.
 	Warnings []string
 }
 

@@ -37,7 +37,8 @@ type Scheduler interface {
 	History(context.Context, []JobID) ([]Job, error)
 
 	// Cancel asks for these jobs to end. It touches no other element of their arrays, and no
-	// job that holds the same ID under another token. Only a listing shows whether it worked.
+	// job that holds the same ID under another token. It removes by force one that is Unreachable
+	// or Leftover, which can take more than one call. Only a listing shows whether it worked.
 	Cancel(context.Context, []JobID) error
 }
 
@@ -124,6 +125,9 @@ type Request struct {
 	// Log is the absolute path of the file to which all the jobs append their own output.
 	Log       string
 	Resources Resources
+	// Avoid names hosts, as Job.Host gave them, that the jobs should not be sent to.
+	// A back end passes over it where it cannot say so, or where SubmitArgs choose the hosts.
+	Avoid []string
 }
 
 // Outcome is how a submit ended.
@@ -184,6 +188,16 @@ const (
 	Cancelled
 )
 
+// Obstacle is what keeps a pending job from starting.
+type Obstacle int
+
+// The obstacles. Where a back end is in doubt, there is none.
+const (
+	NoObstacle Obstacle = iota // it waits its turn, or for something that clears by itself
+	Blocked                    // until a person acts, as on a node that is down or a hold
+	Hopeless                   // for good, as with more time than its queue allows
+)
+
 // Job is what the scheduler says of one job.
 type Job struct {
 	JobID
@@ -191,6 +205,14 @@ type Job struct {
 	// State and Reason are the scheduler's own words.
 	State, Reason string
 	Host          string
+	// Obstacle is set when the phase is Pending.
+	Obstacle Obstacle
+	// Diagnosis explains an Obstacle or Unreachable to a user, naming the nodes and their states.
+	Diagnosis string
+	// Suspended, in the phase Running, says that the job's processes are stopped on purpose.
+	Suspended bool
+	// Unreachable says that the scheduler has lost touch with the host of a job that it had started.
+	Unreachable bool
 	// Ending is set when the phase is Ended, and Code when the ending is Exited.
 	Ending Ending
 	Code   int

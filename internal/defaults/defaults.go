@@ -17,6 +17,12 @@ const (
 	MarkerTimeout = 3 * time.Minute
 	// FaultRetries gets a task past a few bad nodes, and stops at a fault that is really its own.
 	FaultRetries = 3
+	// KillUnstarted outlasts a slow prolog, and the boot of a node that was saving power.
+	KillUnstarted = 30 * time.Minute
+	// SlowSteps lets a checkpoint slow two steps, the one that writes it and the next.
+	SlowSteps = 3
+	// FirstFailures is enough failures, with no success among them, to show that a batch is broken.
+	FirstFailures = 20
 )
 
 // The owner's pace.
@@ -90,6 +96,10 @@ const (
 	MaxMarkerBytes = 16 << 20
 	// CommandBytes is as much of a command as a status shows.
 	CommandBytes = 200
+	// MaxSettingBytes bounds a set-up, and the patterns of kill rules, which go out with every task.
+	MaxSettingBytes = 16 << 10
+	// MaxFactor is far above any multiple of memory, time or a step that is meant.
+	MaxFactor = 1000
 	// MaxNameBytes leaves room for a path as a task's name.
 	MaxNameBytes = 4096
 )

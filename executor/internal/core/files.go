@@ -86,7 +86,7 @@ func (in FenceTried) deliver(c *Core) {
 
 // awaitOutputs reports whether the wait for the declared outputs of a success is over.
 func (c *Core) awaitOutputs(a *attempt) bool {
-	if a.outputsSeen || a.late || len(a.Definition.Outputs) == 0 {
+	if a.outputsSeen || a.late || len(a.Definition.Outputs)+len(a.Definition.Optional) == 0 {
 		return true
 	}
 	if c.idle(a) {

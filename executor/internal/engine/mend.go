@@ -118,6 +118,7 @@ func (m *mender) define(row wrapper.Attempt, settings *ledger.Settings) {
 		Definition: &ledger.Definition{
 			Script: ledger.Text(row.Script), Argv: ledger.Convert[ledger.Text](row.Argv), Dir: ledger.Text(row.Dir),
 			Env: ledger.Convert[ledger.Text](row.Env), Outputs: ledger.Convert[ledger.Text](row.Outputs),
+			Optional: ledger.Convert[ledger.Text](row.Optional),
 		},
 	}})
 }

@@ -36,7 +36,8 @@ func (e *Engine) script(a core.SubmitJobs) []byte {
 		attempt := wrapper.Attempt{
 			ID: w.ID, Name: string(w.Name), Hash: d.Hash(), EnvHash: w.Settings.EnvHash, AllowOOM: w.Settings.AllowOOM,
 			Script: string(d.Script), Argv: ledger.Convert[string](d.Argv), Dir: string(d.Dir),
-			Env: ledger.Convert[string](d.Env), Outputs: ledger.Convert[string](d.Outputs),
+			Env: ledger.Convert[string](d.Env), Outputs: ledger.Convert[string](d.Outputs), Optional: ledger.Convert[string](d.Optional),
+			Setup: string(w.Settings.Setup), CPUs: w.Settings.CPUs, Memory: w.Settings.Memory, Rules: core.WatchdogRules(w.Settings),
 		}
 		if !s.Traits.EnforcesTime {
 			attempt.Time = w.Settings.Time

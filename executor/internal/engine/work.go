@@ -141,17 +141,3 @@ func (e *Engine) makeShard(a core.MakeShard) error {
 	}
 	return err
 }
-
-func (e *Engine) checkOutputs(a core.CheckOutputs) error {
-	for i := range a.Definition.Outputs {
-		path := a.Definition.OutputPath(i)
-		info, err := e.outputs.Stat(e.ctx, path, fsync.Listing)
-		if err != nil {
-			return err
-		}
-		if i < len(a.Recorded) && a.Recorded[i].Size >= 0 && info.Size() != a.Recorded[i].Size {
-			return fmt.Errorf("%s has %d bytes, and had %d when the task ended", path, info.Size(), a.Recorded[i].Size)
-		}
-	}
-	return nil
-}

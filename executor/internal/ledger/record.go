@@ -190,6 +190,7 @@ type Verdict struct {
 	// Retry, when set, says that another attempt follows, and from which budget.
 	Retry Budget `json:"retry,omitempty"`
 
+	JobState   Text          `json:"job_state,omitempty"`
 	Host       string        `json:"host,omitempty"`
 	Started    int64         `json:"started,omitempty"`
 	Ended      int64         `json:"ended,omitempty"`
@@ -234,6 +235,10 @@ const (
 	NeverStarted  Cause = "never-started"
 	Refused       Cause = "refused"
 	MissingOutput Cause = "missing-output"
+	Idle          Cause = "idle"
+	Slow          Cause = "slow"
+	Blocked       Cause = "blocked"
+	Unreachable   Cause = "unreachable"
 	Lost          Cause = "lost"
 )
 

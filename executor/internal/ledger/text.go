@@ -3,7 +3,9 @@ package ledger
 import (
 	"bytes"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -56,4 +58,34 @@ func Convert[To, From ~string](from []From) []To {
 		to[i] = To(s)
 	}
 	return to
+}
+
+// List is texts in a comparable form: each is followed by NUL. A record holds it as an array.
+type List string
+
+// ListOf is the inverse of Strings.
+func ListOf(texts []string) List {
+	if len(texts) == 0 {
+		return ""
+	}
+	return List(strings.Join(texts, "\x00") + "\x00")
+}
+
+// Strings returns nil for an empty list.
+func (l List) Strings() []string {
+	if l == "" {
+		return nil
+	}
+	return strings.Split(string(l[:len(l)-1]), "\x00")
+}
+
+// MarshalJSON implements json.Marshaler.
+func (l List) MarshalJSON() ([]byte, error) { return json.Marshal(Convert[Text](l.Strings())) }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (l *List) UnmarshalJSON(data []byte) error {
+	var texts []Text
+	err := json.Unmarshal(data, &texts)
+	*l = ListOf(Convert[string](texts))
+	return err
 }

@@ -17,6 +17,12 @@ const (
 	StderrFile = ".command.err"
 	MarkerFile = ".exitcode"
 	RepeatFile = ".command.sh"
+	// CancelFile, made by the owner, tells a pack to end this attempt and go on with the next.
+	CancelFile = ".command.cancel"
+	// BeatFile is rewritten, with new content, for as long as the attempt's watchdog works.
+	BeatFile = ".command.beat"
+	// StuckFile is what the watchdog saw before it killed the command.
+	StuckFile = ".command.stuck"
 )
 
 // AttemptID names an attempt. Both numbers start at 1.

@@ -75,6 +75,8 @@ func (m *Marker) set(key, value string) (ok bool) {
 		m.Job = printable(value)
 	case "host":
 		m.Host = printable(value)
+	case "why":
+		m.Why = printable(value)
 	case "started_ms":
 		m.Started = time.UnixMilli(n)
 		return isCount
@@ -148,6 +150,7 @@ func (m Marker) Encode() []byte {
 	}
 	add(m.Job != "", "job", printable(m.Job))
 	add(m.Host != "", "host", printable(m.Host))
+	add(m.Why != "", "why", printable(m.Why))
 	add(m.Started.UnixMilli() >= 0, "started_ms", m.Started.UnixMilli())
 	add(m.Ended.UnixMilli() >= 0, "ended_ms", m.Ended.UnixMilli())
 	add(m.CPU > 0, "cpu_ms", m.CPU.Milliseconds())

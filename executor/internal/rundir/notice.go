@@ -28,6 +28,9 @@ func (r *Report) flags() []reportFlag {
 	return []reportFlag{
 		{"oom_kill", &r.OOMKill},
 		{"time_limit", &r.TimeLimit},
+		{"idle", &r.Idle},
+		{"slow", &r.Slow},
+		{"cancelled", &r.Cancelled},
 		{"missing_output", &r.MissingOutput},
 		{"old_output", &r.OldOutput},
 		{"not_started", &r.NotStarted},
@@ -45,7 +48,7 @@ func (r *Report) flag(name string) *bool {
 
 // surelyFailed leaves out an OOM kill, which a task may allow.
 func (r Report) surelyFailed() bool {
-	return r.Code != 0 || r.Signal != "" || r.TimeLimit || r.MissingOutput || r.NotStarted
+	return r.Code != 0 || r.Signal != "" || r.TimeLimit || r.Idle || r.Slow || r.Cancelled || r.MissingOutput || r.NotStarted
 }
 
 func parseCode(text string) (int, error) {

@@ -9,8 +9,13 @@ type Report struct {
 	Signal string
 	// OOMKill says that the kernel killed a process of the attempt for memory.
 	OOMKill bool
-	// TimeLimit says that the wrapper itself ended the command at its time limit.
+	// TimeLimit says that the wrapper itself ended the command at its time limit, or told it to
+	// save its work shortly before.
 	TimeLimit bool
+	// Idle and Slow say that the watchdog killed the command, and for which rule.
+	Idle, Slow bool
+	// Cancelled says that the wrapper ended the command because of a CancelFile.
+	Cancelled bool
 	// MissingOutput says that the command exited 0 without one of its declared outputs.
 	MissingOutput bool
 	// OldOutput says that a declared output is older than the attempt's claim.
@@ -27,7 +32,9 @@ type Marker struct {
 	Started, Ended time.Time
 	CPU            time.Duration
 	PeakMemory     int64
-	// Outputs has one entry for each declared output, in order, when Code is 0.
+	// Why is the watchdog's evidence for a kill, in words for a user.
+	Why string
+	// Outputs has one entry for each declared output, in order and the optional ones last, when Code is 0.
 	Outputs []Output
 }
 

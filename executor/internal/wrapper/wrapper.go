@@ -32,6 +32,14 @@ type Attempt struct {
 	// EnvHash names the environment file. If it is empty, there is none.
 	EnvHash      string
 	Env, Outputs []string
+	// Optional holds the outputs that are measured like the others, and may be missing.
+	Optional []string
+	// Setup runs in the command's own shell, before it.
+	Setup string
+	// CPUs and Memory, in bytes, are what the attempt asked for, or 0.
+	CPUs   int
+	Memory int64
+	Rules  Rules
 	// Time, if positive, is enforced by the wrapper.
 	Time     time.Duration
 	AllowOOM bool
@@ -42,8 +50,12 @@ type Submit struct {
 	Dir    rundir.Dir
 	RunID  string
 	Traits grid.Traits
-	// Jobs holds, for each array index, the attempts that it runs in turn.
+	// Jobs holds, for each array index, its attempts in the order in which they start.
 	Jobs [][]Attempt
+	// Lanes is how many attempts of a job run at once. Lane k has attempts k, k+Lanes and so on.
+	Lanes int
+	// Window, if positive, is how long after its start a job may still begin an attempt that is not the first of its lane.
+	Window time.Duration
 }
 
 // settings are the data that only tests change.

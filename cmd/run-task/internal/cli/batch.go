@@ -23,6 +23,7 @@ func (a *app) batch(cmd *cobra.Command, args []string) (int, error) {
 		return 0, err
 	}
 	a.config.Dir = cmp.Or(a.config.Dir, dir)
+	a.stopBrokenBatch()
 	plan, err := a.preview(cmd.Context(), file.Tasks)
 	if err != nil {
 		return 0, file.Locate(err)

@@ -3,14 +3,12 @@ package settings
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/units"
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // Setting is a flag, and the key of the same name in JSON Lines.
@@ -18,6 +16,7 @@ type Setting struct {
 	Name string
 	// Usage has the value's name in back quotes.
 	Usage string
+	Group Group
 	// Switch says that the flag takes no value.
 	Switch bool
 	// Clear is set where Set adds to a list, and empties that list.
@@ -27,60 +26,27 @@ type Setting struct {
 	Get func(*executor.Task) any
 }
 
+// Group is a heading of the help text.
+type Group string
+
+// The groups.
+const (
+	Resources Group = "Resources"
+	Retries   Group = "Retries and checkpoints"
+	Stuck     Group = "Stuck jobs"
+)
+
 // All lists the settings in the order of the help text.
-var All = []Setting{
-	count("cpus", "`N` CPUs for the task, or for each of --ntasks", 1, func(t *executor.Task) *int { return &t.Resources.CPUs }),
-	{
-		Name: "mem", Usage: "`SIZE` of memory on each node, such as 4G or 4000M",
-		Set: func(t *executor.Task, s string) (err error) { t.Resources.Memory, err = units.Size(s); return err },
-		Get: func(t *executor.Task) any { return when(t.Resources.Memory > 0, units.FormatSize(t.Resources.Memory)) },
-	},
-	{
-		Name: "time", Usage: "limit on wall `TIME`, such as 90m or 1:30:00",
-		Set: func(t *executor.Task, s string) (err error) { t.Resources.Time, err = units.Duration(s); return err },
-		Get: func(t *executor.Task) any { return when(t.Resources.Time > 0, t.Resources.Time.String()) },
-	},
-	{Name: "gpus", Usage: "`[TYPE:]N` GPUs on each node, such as 2 or a100:1", Set: setGPUs, Get: getGPUs},
-	count("nodes", "`N` nodes", 1, func(t *executor.Task) *int { return &t.Resources.Nodes }),
-	count("ntasks", "`N` parallel processes, such as MPI ranks", 1, func(t *executor.Task) *int { return &t.Resources.Tasks }),
-	text("queue", "`NAME` of the queue or partition", func(t *executor.Task) *string { return &t.Resources.Queue }),
-	text("account", "`NAME` of the account to charge", func(t *executor.Task) *string { return &t.Resources.Account }),
-	{
-		Name: "submit-arg", Usage: "one more `ARG` for the scheduler's submit command (repeatable)",
-		Clear: func(t *executor.Task) { t.Resources.SubmitArgs = nil },
-		Set: func(t *executor.Task, s string) error {
-			t.Resources.SubmitArgs = append(slices.Clip(t.Resources.SubmitArgs), s)
-			return nil
-		},
-		Get: func(t *executor.Task) any { return when(len(t.Resources.SubmitArgs) > 0, t.Resources.SubmitArgs) },
-	},
-	count("retries", "`N` more attempts after the task's own failures (default 0)", 0, func(t *executor.Task) *int { return &t.Retry.Failures }),
-	{
-		Name:  "fault-retries",
-		Usage: fmt.Sprintf("`N` more attempts after node failure, preemption or no start (default %d)", defaults.FaultRetries),
-		Set: func(t *executor.Task, s string) error {
-			n, err := units.Count(s, 0)
-			t.Retry.Faults = &n
-			return err
-		},
-		Get: func(t *executor.Task) any {
-			if t.Retry.Faults == nil {
-				return nil
-			}
-			return *t.Retry.Faults
-		},
-	},
-	{
-		Name: "allow-oom", Usage: "let exit 0 stand although a process of the task was killed for memory", Switch: true,
-		Set: func(t *executor.Task, s string) (err error) {
-			if t.AllowOOM, err = strconv.ParseBool(s); err != nil {
-				return errors.New("must be true or false")
-			}
-			return nil
-		},
-		Get: func(t *executor.Task) any { return when(t.AllowOOM, true) },
-	},
+var All = slices.Concat(grouped(Resources, resources), grouped(Retries, retries), grouped(Stuck, killRules))
+
+func grouped(g Group, settings []Setting) []Setting {
+	for i := range settings {
+		settings[i].Group = g
+	}
+	return settings
 }
+
+type task = executor.Task
 
 func when(asked bool, value any) any {
 	if asked {
@@ -89,38 +55,56 @@ func when(asked bool, value any) any {
 	return nil
 }
 
-func count(name, usage string, least int, field func(*executor.Task) *int) Setting {
+// parsed is a setting whose zero value means that nothing was asked for.
+func parsed[T comparable](name, usage string, field func(*task) *T, parse func(string) (T, error), show func(T) any) Setting {
 	return Setting{
 		Name: name, Usage: usage,
-		Set: func(t *executor.Task, s string) (err error) { *field(t), err = units.Count(s, least); return err },
-		Get: func(t *executor.Task) any { return when(*field(t) > 0, *field(t)) },
+		Set: func(t *task, s string) (err error) { *field(t), err = parse(s); return err },
+		Get: func(t *task) any {
+			var zero T
+			if *field(t) == zero {
+				return nil
+			}
+			return show(*field(t))
+		},
 	}
 }
 
-func text(name, usage string, field func(*executor.Task) *string) Setting {
+func asItIs[T any](value T) any { return value }
+
+func count(name, usage string, least int, field func(*task) *int) Setting {
+	return parsed(name, usage, field, func(s string) (int, error) { return units.Count(s, least) }, asItIs)
+}
+
+func text(name, usage string, field func(*task) *string) Setting {
+	return parsed(name, usage, field, func(s string) (string, error) { return s, nil }, asItIs)
+}
+
+func size(name, usage string, field func(*task) *int64) Setting {
+	return parsed(name, usage, field, units.Size, func(n int64) any { return units.FormatSize(n) })
+}
+
+func duration(name, usage string, field func(*task) *time.Duration) Setting {
+	return parsed(name, usage, field, units.Duration, func(d time.Duration) any { return d.String() })
+}
+
+func toggle(name, usage string, field func(*task) *bool) Setting {
+	s := parsed(name, usage, field, func(s string) (bool, error) {
+		on, err := strconv.ParseBool(s)
+		if err != nil {
+			return false, errors.New("must be true or false")
+		}
+		return on, nil
+	}, asItIs)
+	s.Switch = true
+	return s
+}
+
+func list(name, usage string, field func(*task) *[]string) Setting {
 	return Setting{
-		Name: name, Usage: usage,
-		Set: func(t *executor.Task, s string) error { *field(t) = s; return nil },
-		Get: func(t *executor.Task) any { return when(*field(t) != "", *field(t)) },
+		Name: name, Usage: usage + " (repeatable)",
+		Clear: func(t *task) { *field(t) = nil },
+		Set:   func(t *task, s string) error { *field(t) = append(slices.Clip(*field(t)), s); return nil },
+		Get:   func(t *task) any { return when(len(*field(t)) > 0, *field(t)) },
 	}
-}
-
-func setGPUs(t *executor.Task, s string) error {
-	kind, number, typed := strings.Cut(s, ":")
-	if !typed {
-		kind, number = "", s
-	}
-	n, err := units.Count(number, 0)
-	if err != nil || typed && (kind == "" || n == 0) {
-		return errors.New("write a number of GPUs, or a type and a number, like 2 or a100:1")
-	}
-	t.Resources.GPUType, t.Resources.GPUs = kind, n
-	return nil
-}
-
-func getGPUs(t *executor.Task) any {
-	if r := t.Resources; r.GPUType != "" {
-		return fmt.Sprintf("%s:%d", r.GPUType, r.GPUs)
-	}
-	return when(t.Resources.GPUs > 0, t.Resources.GPUs)
 }

@@ -1,0 +1,43 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/units"
+)
+
+var resources = []Setting{
+	count("cpus", "`N` CPUs for the task, or for each of --ntasks", 1, func(t *task) *int { return &t.Resources.CPUs }),
+	size("mem", "`SIZE` of memory on each node, such as 4G or 4000M", func(t *task) *int64 { return &t.Resources.Memory }),
+	duration("time", "limit on wall `TIME`, such as 90m or 1:30:00", func(t *task) *time.Duration { return &t.Resources.Time }),
+	{Name: "gpus", Usage: "`[TYPE:]N` GPUs on each node, such as 2 or a100:1", Set: setGPUs, Get: getGPUs},
+	count("nodes", "`N` nodes", 1, func(t *task) *int { return &t.Resources.Nodes }),
+	count("ntasks", "`N` parallel processes, such as MPI ranks", 1, func(t *task) *int { return &t.Resources.Tasks }),
+	text("queue", "`NAME` of the queue or partition", func(t *task) *string { return &t.Resources.Queue }),
+	text("account", "`NAME` of the account to charge", func(t *task) *string { return &t.Resources.Account }),
+	list("submit-arg", "one more `ARG` for the scheduler's submit command", func(t *task) *[]string { return &t.Resources.SubmitArgs }),
+	text("setup", "shell `TEXT` to run before the command, such as 'module load samtools'", func(t *task) *string { return &t.Setup }),
+}
+
+func setGPUs(t *task, s string) error {
+	kind, number, typed := strings.Cut(s, ":")
+	if !typed {
+		kind, number = "", s
+	}
+	n, err := units.Count(number, 0)
+	if err != nil || typed && (kind == "" || n == 0) {
+		return errors.New("write a number of GPUs, or a type and a number, like 2 or a100:1")
+	}
+	t.Resources.GPUType, t.Resources.GPUs = kind, n
+	return nil
+}
+
+func getGPUs(t *task) any {
+	if r := t.Resources; r.GPUType != "" {
+		return fmt.Sprintf("%s:%d", r.GPUType, r.GPUs)
+	}
+	return when(t.Resources.GPUs > 0, t.Resources.GPUs)
+}

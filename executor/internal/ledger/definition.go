@@ -1,0 +1,67 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Definition is what a task does. It is never changed in place, so attempts and workers share it.
+type Definition struct {
+	Script  Text   `json:"script,omitempty"`
+	Argv    []Text `json:"argv,omitempty"`
+	Dir     Text   `json:"dir"`
+	Env     []Text `json:"env,omitempty"`
+	Outputs []Text `json:"outputs,omitempty"`
+	// Optional holds the outputs that may be missing.
+	Optional []Text `json:"optional,omitempty"`
+}
+
+func (d *Definition) parts() [6][]Text {
+	return [...][]Text{{d.Script}, d.Argv, {d.Dir}, d.Env, d.Outputs, d.Optional}
+}
+
+// Hash identifies the definition. It names unnamed tasks, so it must never change.
+func (d *Definition) Hash() string {
+	var data []byte
+	for _, part := range d.parts() {
+		data = binary.AppendUvarint(data, uint64(len(part)))
+		for _, text := range part {
+			data = append(append(data, text...), 0)
+		}
+	}
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:8])
+}
+
+// Equal reports whether both describe the same work.
+func (d *Definition) Equal(other *Definition) bool {
+	ours, theirs := d.parts(), other.parts()
+	return slices.EqualFunc(ours[:], theirs[:], slices.Equal)
+}
+
+// Size is the number of bytes in the definition, with one to end each string.
+func (d *Definition) Size() int {
+	size := 0
+	for _, part := range d.parts() {
+		for _, text := range part {
+			size += len(text) + 1
+		}
+	}
+	return size
+}
+
+// AllOutputs lists the declared outputs as a marker does, with the optional ones last.
+func (d *Definition) AllOutputs() []Text { return slices.Concat(d.Outputs, d.Optional) }
+
+// Path is the absolute path of a declared output.
+func (d *Definition) Path(output Text) string {
+	if filepath.IsAbs(string(output)) {
+		return string(output)
+	}
+	// Not filepath.Join, whose reading of "link/.." is not the kernel's.
+	return strings.TrimSuffix(string(d.Dir), "/") + "/" + string(output)
+}

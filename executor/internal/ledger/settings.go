@@ -1,0 +1,74 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/gridexec/gridexec/grid"
+)
+
+// Settings is the part of a task that can change without the task running again.
+// It is never changed in place, and is comparable, so that tasks can share theirs.
+type Settings struct {
+	Shape
+	Retries      int    `json:"retries,omitempty"`
+	FaultRetries int    `json:"fault_retries,omitempty"`
+	Continues    int    `json:"continue,omitempty"`
+	AllowOOM     bool   `json:"allow_oom,omitempty"`
+	EnvHash      string `json:"env,omitempty"`
+	Setup        Text   `json:"setup,omitempty"`
+
+	MemoryFactor float64       `json:"retry_mem,omitempty"`
+	TimeFactor   float64       `json:"retry_time,omitempty"`
+	MaxMemory    int64         `json:"max_mem,omitempty"`
+	MaxTime      time.Duration `json:"max_time,omitempty"`
+
+	Signal       string        `json:"signal,omitempty"`
+	SignalBefore time.Duration `json:"signal_before,omitempty"`
+	Kill         Kill          `json:"kill,omitzero"`
+}
+
+// Kill is executor.Kill in a comparable form.
+type Kill struct {
+	Idle          time.Duration `json:"idle,omitempty"`
+	Watch         List          `json:"watch,omitempty"`
+	IgnoreCPU     bool          `json:"ignore_cpu,omitempty"`
+	Step          Text          `json:"step,omitempty"`
+	Slow          time.Duration `json:"slow,omitempty"`
+	SlowFactor    float64       `json:"slow_factor,omitempty"`
+	SlowSteps     int           `json:"slow_steps,omitempty"`
+	Unstarted     time.Duration `json:"unstarted,omitempty"`
+	Blocked       time.Duration `json:"blocked,omitempty"`
+	Pending       time.Duration `json:"pending,omitempty"`
+	IgnoreReasons List          `json:"ignore_reasons,omitempty"`
+	Unreachable   time.Duration `json:"unreachable,omitempty"`
+}
+
+// Shape is grid.Resources in a comparable form. Tasks of one shape can share an array.
+type Shape struct {
+	CPUs       int           `json:"cpus,omitempty"`
+	Memory     int64         `json:"mem,omitempty"`
+	Time       time.Duration `json:"time,omitempty"`
+	GPUs       int           `json:"gpus,omitempty"`
+	GPUType    Text          `json:"gpu_type,omitempty"`
+	Nodes      int           `json:"nodes,omitempty"`
+	Tasks      int           `json:"ntasks,omitempty"`
+	Queue      Text          `json:"queue,omitempty"`
+	Account    Text          `json:"account,omitempty"`
+	SubmitArgs List          `json:"submit_args,omitempty"`
+}
+
+// ShapeOf is the inverse of Resources.
+func ShapeOf(r grid.Resources) Shape {
+	return Shape{
+		CPUs: r.CPUs, Memory: r.Memory, Time: r.Time, GPUs: r.GPUs, GPUType: Text(r.GPUType), Nodes: r.Nodes,
+		Tasks: r.Tasks, Queue: Text(r.Queue), Account: Text(r.Account), SubmitArgs: ListOf(r.SubmitArgs),
+	}
+}
+
+// Resources is what the scheduler is asked for.
+func (s Shape) Resources() grid.Resources {
+	return grid.Resources{
+		CPUs: s.CPUs, Memory: s.Memory, Time: s.Time, GPUs: s.GPUs, GPUType: string(s.GPUType), Nodes: s.Nodes,
+		Tasks: s.Tasks, Queue: string(s.Queue), Account: string(s.Account), SubmitArgs: s.SubmitArgs.Strings(),
+	}
+}
