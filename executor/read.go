@@ -173,12 +173,15 @@ func (r *Run) Attempts(ctx context.Context, name string) ([]Attempt, error) {
 		if err != nil {
 			return err
 		}
-		for _, a := range t.Attempts {
-			attempts = append(attempts, attemptOf(r.view, l, a))
-		}
+		attempts = attemptsOf(r.view, l, t)
 		return nil
 	})
 	return attempts, public(err)
+}
+
+// History yields the attempts of each task that List would yield, in the same order.
+func (r *Run) History(ctx context.Context, names ...string) iter.Seq2[[]Attempt, error] {
+	return paged(ctx, r, names, func(l *ledger.Ledger, t *ledger.Task, _ Cursor) []Attempt { return attemptsOf(r.view, l, t) })
 }
 
 // Logs reads a task's output. An attempt that never ran has none. Each read has a deadline,
@@ -261,6 +264,14 @@ func statusOf(view *engine.View, l *ledger.Ledger, t *ledger.Task) Status {
 		s.Detail = l.WaitsFor(t)
 	}
 	return s
+}
+
+func attemptsOf(view *engine.View, l *ledger.Ledger, t *ledger.Task) []Attempt {
+	var attempts []Attempt
+	for _, a := range t.Attempts {
+		attempts = append(attempts, attemptOf(view, l, a))
+	}
+	return attempts
 }
 
 func attemptOf(view *engine.View, l *ledger.Ledger, a *ledger.Attempt) Attempt {

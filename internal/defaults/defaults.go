@@ -96,6 +96,10 @@ const (
 	MaxMarkerBytes = 16 << 20
 	// CommandBytes is as much of a command as a status shows.
 	CommandBytes = 200
+	// MaxTasks is ten times the largest run that has been measured, and takes about a gigabyte of memory.
+	MaxTasks = 1_000_000
+	// MaxEnvBytes is half of what Linux allows a program's arguments and environment by default.
+	MaxEnvBytes = 1 << 20
 	// MaxSettingBytes bounds a set-up, and the patterns of kill rules, which go out with every task.
 	MaxSettingBytes = 16 << 10
 	// MaxFactor is far above any multiple of memory, time or a step that is meant.
