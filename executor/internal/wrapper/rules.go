@@ -1,6 +1,12 @@
 package wrapper
 
-import "time"
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"strconv"
+	"time"
+)
 
 // Rules is what the watchdog looks after. The zero value starts none.
 type Rules struct {
@@ -24,4 +30,46 @@ func (r Rules) Beat() time.Duration {
 		return 0
 	}
 	return 5 * time.Minute
+}
+
+// fixedWords is how many words come before the patterns of Watch.
+const fixedWords = 8
+
+func (r Rules) words() []string {
+	if len(r.Watch) == 0 {
+		r.Watch = nil
+	}
+	if reflect.ValueOf(r).IsZero() {
+		return nil
+	}
+	number := func(d time.Duration) string { return strconv.FormatInt(int64(d), 10) }
+	return append([]string{
+		number(r.Idle), strconv.FormatBool(r.IgnoreCPU),
+		r.Step, number(r.Slow), strconv.FormatFloat(r.SlowFactor, 'f', -1, 64), strconv.Itoa(r.SlowSteps),
+		r.Signal, number(r.SignalAfter),
+	}, r.Watch...)
+}
+
+func parseRules(words []string) (Rules, error) {
+	if len(words) == 0 {
+		return Rules{}, nil
+	}
+	if len(words) < fixedWords {
+		return Rules{}, fmt.Errorf("the rules have %d words, and need %d", len(words), fixedWords)
+	}
+	var errs []error
+	number := func(word string) int64 {
+		n, err := strconv.ParseInt(word, 10, 64)
+		errs = append(errs, err)
+		return n
+	}
+	ignoreCPU, cpuErr := strconv.ParseBool(words[1])
+	factor, factorErr := strconv.ParseFloat(words[4], 64)
+	r := Rules{
+		Idle: time.Duration(number(words[0])), IgnoreCPU: ignoreCPU,
+		Step: words[2], Slow: time.Duration(number(words[3])), SlowFactor: factor, SlowSteps: int(number(words[5])),
+		Signal: words[6], SignalAfter: time.Duration(number(words[7])),
+		Watch: append([]string(nil), words[fixedWords:]...),
+	}
+	return r, errors.Join(append(errs, cpuErr, factorErr)...)
 }

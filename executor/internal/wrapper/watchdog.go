@@ -1,0 +1,6 @@
+package wrapper
+
+import _ "embed"
+
+//go:embed watchdog.bash
+var watchdogSource string
