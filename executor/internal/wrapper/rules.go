@@ -32,8 +32,8 @@ func (r Rules) Beat() time.Duration {
 	return 5 * time.Minute
 }
 
-// fixedWords is how many words come before the patterns of Watch.
-const fixedWords = 8
+// fixedRuleWords is how many words come before the patterns of Watch.
+const fixedRuleWords = 8
 
 func (r Rules) words() []string {
 	if len(r.Watch) == 0 {
@@ -54,8 +54,8 @@ func parseRules(words []string) (Rules, error) {
 	if len(words) == 0 {
 		return Rules{}, nil
 	}
-	if len(words) < fixedWords {
-		return Rules{}, fmt.Errorf("the rules have %d words, and need %d", len(words), fixedWords)
+	if len(words) < fixedRuleWords {
+		return Rules{}, fmt.Errorf("the rules have %d words, and need %d", len(words), fixedRuleWords)
 	}
 	var errs []error
 	number := func(word string) int64 {
@@ -69,7 +69,7 @@ func parseRules(words []string) (Rules, error) {
 		Idle: time.Duration(number(words[0])), IgnoreCPU: ignoreCPU,
 		Step: words[2], Slow: time.Duration(number(words[3])), SlowFactor: factor, SlowSteps: int(number(words[5])),
 		Signal: words[6], SignalAfter: time.Duration(number(words[7])),
-		Watch: append([]string(nil), words[fixedWords:]...),
+		Watch: append([]string(nil), words[fixedRuleWords:]...),
 	}
 	return r, errors.Join(append(errs, cpuErr, factorErr)...)
 }
