@@ -34,7 +34,8 @@ const (
 	wordScript
 	wordArgvCount
 	wordEnvCount
-	fixedWords
+	wordRuleCount
+	attemptWords
 )
 
 var errMalformed = errors.New("malformed")
@@ -42,6 +43,7 @@ var errMalformed = errors.New("malformed")
 func appendRow(out []byte, attempts []Attempt) []byte {
 	out = append(out, rowStart...)
 	for _, a := range attempts {
+		rules := a.Rules.words()
 		fixed := []string{
 			wordID:          a.ID.String(),
 			wordShard:       filepath.Base(rundir.Dir("/").Shard(a.ID.Shard())),
@@ -54,8 +56,9 @@ func appendRow(out []byte, attempts []Attempt) []byte {
 			wordScript:      a.Script,
 			wordArgvCount:   strconv.Itoa(len(a.Argv)),
 			wordEnvCount:    strconv.Itoa(len(a.Env)),
+			wordRuleCount:   strconv.Itoa(len(rules)),
 		}
-		out = appendWords(append(out, attemptStart...), slices.Concat(fixed, a.Argv, a.Env, a.Outputs))
+		out = appendWords(append(out, attemptStart...), slices.Concat(fixed, a.Argv, a.Env, rules, a.Outputs))
 		out = append(out, attemptEnd...)
 	}
 	return append(out, rowEnd...)
@@ -87,18 +90,27 @@ func parseRow(line string) ([]Attempt, error) {
 }
 
 func parseAttempt(words []string) (Attempt, error) {
-	if len(words) < fixedWords {
+	if len(words) < attemptWords {
 		return Attempt{}, errMalformed
 	}
 	id, idErr := rundir.ParseAttemptID(words[wordID])
 	limit, limitErr := strconv.ParseInt(words[wordNanoseconds], 10, 64)
 	argv, argvErr := strconv.ParseUint(words[wordArgvCount], 10, 30)
 	env, envErr := strconv.ParseUint(words[wordEnvCount], 10, 30)
-	lists := words[fixedWords:]
-	if errors.Join(idErr, limitErr, argvErr, envErr) != nil || int(argv+env) > len(lists) {
+	count, countErr := strconv.ParseUint(words[wordRuleCount], 10, 29)
+	lists := words[attemptWords:]
+	if errors.Join(idErr, limitErr, argvErr, envErr, countErr) != nil || int(argv+env+count) > len(lists) {
 		return Attempt{}, errMalformed
 	}
+	var rules Rules
+	if count > 0 {
+		var err error
+		if rules, err = parseRules(lists[argv+env : argv+env+count]); err != nil {
+			return Attempt{}, err
+		}
+	}
 	return Attempt{
+		Rules:    rules,
 		ID:       id,
 		Name:     words[wordName],
 		Hash:     words[wordHash],
@@ -107,7 +119,7 @@ func parseAttempt(words []string) (Attempt, error) {
 		Dir:      words[wordDir],
 		EnvHash:  words[wordEnvHash],
 		Env:      append([]string(nil), lists[argv:argv+env]...),
-		Outputs:  append([]string(nil), lists[argv+env:]...),
+		Outputs:  append([]string(nil), lists[argv+env+count:]...),
 		Time:     time.Duration(limit),
 		AllowOOM: words[wordAllowOOM] == "true",
 	}, nil

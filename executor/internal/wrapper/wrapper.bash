@@ -36,7 +36,11 @@ gx_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM XCPU VTALRM PROF)
 
 gx_on_signal() {
 	gx_signal=${gx_signal:-$1} gx_woken=1
-	[[ -z $gx_group ]] || gx_signal_group "$1"
+	[[ -z $gx_group ]] || gx_forward "$1"
+}
+
+gx_forward() {
+	if ((${#gx_rules[@]})); then gx_watchdog_forward "$1"; else gx_signal_group "$1"; fi
 }
 
 # A stopped process acts on a signal only once it is continued.
@@ -445,10 +449,12 @@ gx_run_command() {
 	(gx_become_command) &
 	set +m
 	gx_group=$!
-	[[ -z $gx_signal ]] || gx_signal_group "$gx_signal"
 	exec 6>&- 7>&-
 	cd / || :
+	((${#gx_rules[@]} == 0)) || gx_watchdog_start
+	[[ -z $gx_signal ]] || gx_forward "$gx_signal"
 	gx_wait_for_command
+	((${#gx_rules[@]} == 0)) || gx_watchdog_stop
 	read -r -t 0 -u 8 && read -r -u 8 gx_reply && [[ $gx_reply == overdue ]] && gx_overdue=time_limit
 	gx_end_leftovers
 	gx_group=
@@ -460,7 +466,7 @@ gx_run_command() {
 	# A peak that did not rise is that of an earlier attempt.
 	((gx_peak > gx_peak_before)) && gx_facts+=("peak_memory=$gx_peak")
 	((gx_ooms > gx_ooms_before)) && gx_oom=oom_kill
-	((gx_code > 128)) && [[ -z $gx_overdue$gx_oom ]] && gx_await_signal
+	((gx_code > 128)) && [[ -z $gx_overdue$gx_killed$gx_oom ]] && gx_await_signal
 	((gx_code == 0 && ${#gx_outputs[@]})) && gx_check_outputs
 }
 
@@ -491,7 +497,7 @@ gx_drop_notice() {
 }
 
 gx_report() {
-	local gx_flag gx_flags='' gx_failed=$gx_overdue$gx_missing gx_reported
+	local gx_flag gx_flags='' gx_failed=$gx_overdue$gx_killed$gx_missing gx_reported
 	((gx_code == 0)) || gx_failed=1
 	[[ $gx_oom && $gx_allow_oom != true ]] && gx_failed=1
 	[[ $gx_failed && -z $gx_signal$gx_repeat_written$gx_not_started ]] && gx_write_repeat
@@ -499,7 +505,7 @@ gx_report() {
 	# The marker and the notice must agree, whatever arrives from now on.
 	gx_reported=$gx_signal
 	[[ $gx_reported ]] && gx_failed=1 gx_flags=,sig$gx_reported gx_facts+=("signal=$gx_reported")
-	for gx_flag in $gx_oom $gx_overdue $gx_missing $gx_old $gx_not_started; do
+	for gx_flag in $gx_oom $gx_overdue $gx_killed $gx_missing $gx_old $gx_not_started; do
 		gx_flags+=,$gx_flag gx_facts+=("$gx_flag=1")
 	done
 	gx_flags=${gx_flags#,}
@@ -518,11 +524,12 @@ gx_report() {
 
 # ---- The table.
 
-# ID SHARD NAME HASH CWD ENV_HASH NANOSECONDS ALLOW_OOM SCRIPT ARGV_COUNT ENV_COUNT ARGV... ENV... OUTPUT...
+# ID SHARD NAME HASH CWD ENV_HASH NANOSECONDS ALLOW_OOM SCRIPT ARGV_COUNT ENV_COUNT RULE_COUNT ARGV... ENV... RULE... OUTPUT...
 gx_attempt() {
 	gx_id=$1 gx_dir=$gx_run/tasks/$2/$1 gx_cwd=$5 gx_env_hash=$6 gx_allow_oom=$8 gx_script=$9
 	gx_limit=$(($7 > 0 ? ($7 - 1) / 1000000 + 1 : 0))
-	gx_argv=("${@:12:${10}}") gx_task_env=("${@:12+${10}:${11}}") gx_outputs=("${@:12+${10}+${11}}")
+	gx_argv=("${@:13:${10}}") gx_task_env=("${@:13+${10}:${11}}") gx_rules=("${@:13+${10}+${11}:${12}}")
+	gx_outputs=("${@:13+${10}+${11}+${12}}") gx_killed=''
 	gx_code='' gx_fault='' gx_oom='' gx_overdue='' gx_missing='' gx_old='' gx_not_started='' gx_repeat_written=''
 	gx_facts=()
 	if ! gx_await_files || ! gx_claim; then
@@ -542,6 +549,9 @@ gx_attempt() {
 # Takes the number of its own line and of the rows after it. Bash never parses another job's row.
 gx_main() {
 	local gx_row=()
+	gx_clock
+	# shellcheck disable=SC2034 # It is for the watchdog.
+	gx_job_start=$gx_now
 	gx_job=${grid_job//[^ -~]/?} gx_host=${HOSTNAME//[^ -~]/?}
 	if [[ $grid_index && $grid_index != *[!0-9]* ]] && ((10#$grid_index < $2)); then
 		mapfile -t -s $(($1 + 10#$grid_index)) -n 1 gx_row <"${BASH_SOURCE[0]}"

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	_ "embed"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -80,6 +81,9 @@ func Script(s Submit) []byte { return standard.script(s) }
 func (c settings) script(s Submit) []byte {
 	ms := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 	out := append([]byte(source), '\n')
+	if slices.ContainsFunc(slices.Concat(s.Jobs...), func(a Attempt) bool { return len(a.Rules.words()) > 0 }) {
+		out = append(append(out, watchdogSource...), '\n')
+	}
 	for _, setting := range [][2]string{
 		{"run", string(s.Dir)},
 		{"run_id", s.RunID},
