@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -17,6 +19,8 @@ type batchWatch struct {
 	*app
 	run   *executor.Run
 	index map[string]int
+	// ended, unless nil, gets the summary that toEnd has printed.
+	ended func(summary string, status int)
 
 	mu    sync.Mutex
 	tasks []executor.Status
@@ -26,7 +30,7 @@ type batchWatch struct {
 }
 
 func newBatchWatch(a *app, run *executor.Run, plan executor.Plan) *batchWatch {
-	b := &batchWatch{app: a, run: run, index: make(map[string]int, len(plan.Tasks)), tasks: make([]executor.Status, len(plan.Tasks))}
+	b := &batchWatch{app: a, run: run, ended: a.onEnd, index: make(map[string]int, len(plan.Tasks)), tasks: make([]executor.Status, len(plan.Tasks))}
 	for i, p := range plan.Tasks {
 		b.index[p.Name] = i
 		b.tasks[i] = executor.Status{Name: p.Name, State: executor.Waiting}
@@ -75,6 +79,21 @@ func (b *batchWatch) toEnd(in *interrupts) (int, error) {
 		return 0, err
 	}
 	return status, nil
+}
+
+// follow is toEnd for a run that another process owns. It cancels nothing.
+func (b *batchWatch) follow(ctx context.Context) (int, error) {
+	stopProgress := b.nowAndThen(b.run, b.progress)
+	err := b.watch(ctx)
+	stopProgress()
+	if ctx.Err() != nil {
+		return 0, context.Cause(ctx)
+	}
+	if err != nil {
+		return 0, err
+	}
+	b.ended = nil
+	return b.summarise(ctx, false)
 }
 
 func (b *batchWatch) watch(ctx context.Context) error {
@@ -135,9 +154,14 @@ func (b *batchWatch) summarise(ctx context.Context, interrupted bool) (int, erro
 	if b.json {
 		out.Reset(b.stderr)
 	}
-	display.Summary{Tasks: tasks, Workdir: b.config.Dir, Interrupted: interrupted, Logs: b.run.Logs}.Write(ctx, out)
+	var text strings.Builder
+	display.Summary{Tasks: tasks, Workdir: b.config.Dir, Interrupted: interrupted, Logs: b.run.Logs}.Write(ctx, io.MultiWriter(&text, out))
+	status, err := exitOK, out.Flush()
 	if slices.ContainsFunc(tasks, func(s executor.Status) bool { return s.State != executor.Succeeded }) {
-		return exitFailed, out.Flush()
+		status = exitFailed
 	}
-	return exitOK, out.Flush()
+	if b.ended != nil && !interrupted {
+		b.ended(text.String(), status)
+	}
+	return status, err
 }
