@@ -44,6 +44,8 @@ type run interface {
 	Submit(context.Context, []executor.Task, executor.SubmitOptions) ([]string, error)
 	Watch(context.Context, executor.Cursor) iter.Seq2[executor.Status, error]
 	List(context.Context, ...string) iter.Seq2[executor.Status, error]
+	Tasks(context.Context, ...string) iter.Seq2[executor.Task, error]
+	History(context.Context, ...string) iter.Seq2[[]executor.Attempt, error]
 	Wait(context.Context, ...string) error
 	Attempts(context.Context, string) ([]executor.Attempt, error)
 	Logs(context.Context, string, executor.LogOptions) (io.ReadCloser, error)

@@ -34,7 +34,7 @@ func Attempt(a executor.Attempt) *pb.Attempt {
 		Evidence: string(a.Evidence), JobId: []byte(a.JobID), Host: []byte(a.Host), Dir: []byte(a.Dir),
 		Detail: []byte(a.Detail), Warnings: Bytes(a.Warnings),
 		Submitted: timestamp(a.Submitted), Started: timestamp(a.Started), Ended: timestamp(a.Ended),
-		Cpu: duration(a.CPU), PeakMemory: a.PeakMemory,
+		Cpu: duration(a.CPU), PeakMemory: a.PeakMemory, JobState: []byte(a.JobState), Resources: resources(a.Resources),
 	}
 }
 
@@ -45,7 +45,7 @@ func FromAttempt(a *pb.Attempt) executor.Attempt {
 		Evidence: executor.Evidence(a.Evidence), JobID: string(a.JobId), Host: string(a.Host), Dir: string(a.Dir),
 		Detail: string(a.Detail), Warnings: Strings(a.Warnings),
 		Submitted: fromTimestamp(a.Submitted), Started: fromTimestamp(a.Started), Ended: fromTimestamp(a.Ended),
-		CPU: a.Cpu.AsDuration(), PeakMemory: a.PeakMemory,
+		CPU: a.Cpu.AsDuration(), PeakMemory: a.PeakMemory, JobState: string(a.JobState), Resources: fromResources(a.Resources),
 	}
 }
 

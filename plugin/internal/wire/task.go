@@ -36,7 +36,8 @@ func Config(c executor.Config) *pb.Config {
 	return &pb.Config{
 		Dir: []byte(c.Dir), Scheduler: []byte(c.Scheduler), MemoryMode: []byte(c.MemoryMode), QueueSize: int64(c.QueueSize),
 		Poll: duration(c.Poll), CommandTimeout: duration(c.CommandTimeout), MarkerTimeout: duration(c.MarkerTimeout),
-		Hold: c.Hold, LogLevel: level,
+		Pack: int64(c.Pack), PackSlots: int64(c.PackSlots), MaxFailures: int64(c.MaxFailures), MaxFirstFailures: int64(c.MaxFirstFailures),
+		KeepOnlyFailed: c.KeepOnlyFailed, Hold: c.Hold, LogLevel: level,
 	}
 }
 
@@ -45,34 +46,29 @@ func FromConfig(c *pb.Config) executor.Config {
 	return executor.Config{
 		Dir: string(c.GetDir()), Scheduler: string(c.GetScheduler()), MemoryMode: grid.MemoryMode(c.GetMemoryMode()),
 		QueueSize: int(c.GetQueueSize()), Poll: c.GetPoll().AsDuration(), CommandTimeout: c.GetCommandTimeout().AsDuration(),
-		MarkerTimeout: c.GetMarkerTimeout().AsDuration(), Hold: c.GetHold(),
+		MarkerTimeout: c.GetMarkerTimeout().AsDuration(), Pack: int(c.GetPack()), PackSlots: int(c.GetPackSlots()),
+		MaxFailures: int(c.GetMaxFailures()), MaxFirstFailures: int(c.GetMaxFirstFailures()),
+		KeepOnlyFailed: c.GetKeepOnlyFailed(), Hold: c.GetHold(),
 	}
 }
 
 // Task makes a message.
 func Task(t executor.Task) *pb.Task {
-	r := t.Resources
 	return &pb.Task{
-		Name: []byte(t.Name), Script: []byte(t.Script), Argv: Bytes(t.Argv), Dir: []byte(t.Dir), Env: Bytes(t.Env), Outputs: Bytes(t.Outputs),
-		FailureRetries: int64(t.Retry.Failures), FaultRetries: optional[int64](t.Retry.Faults), AllowOom: t.AllowOOM,
-		Resources: &pb.Resources{
-			Cpus: int64(r.CPUs), Memory: r.Memory, Time: duration(r.Time), Gpus: int64(r.GPUs), GpuType: []byte(r.GPUType),
-			Nodes: int64(r.Nodes), Tasks: int64(r.Tasks), Queue: []byte(r.Queue), Account: []byte(r.Account), SubmitArgs: Bytes(r.SubmitArgs),
-		},
+		Name: []byte(t.Name), Script: []byte(t.Script), Argv: Bytes(t.Argv), Dir: []byte(t.Dir), Env: Bytes(t.Env),
+		Outputs: Bytes(t.Outputs), OptionalOutputs: Bytes(t.OptionalOutputs), Setup: []byte(t.Setup),
+		Resources: resources(t.Resources), Retry: retry(t.Retry), Kill: kill(t.Kill), AllowOom: t.AllowOOM,
+		Checkpoint: &pb.Checkpoint{Signal: []byte(t.Checkpoint.Signal), Before: duration(t.Checkpoint.Before)},
 	}
 }
 
 // FromTask reads a message.
 func FromTask(t *pb.Task) executor.Task {
-	r := t.GetResources()
 	return executor.Task{
-		Name: string(t.Name), Script: string(t.Script), Argv: Strings(t.Argv), Dir: string(t.Dir), Env: Strings(t.Env), Outputs: Strings(t.Outputs),
-		Retry: executor.Retry{Failures: int(t.FailureRetries), Faults: optional[int](t.FaultRetries)}, AllowOOM: t.AllowOom,
-		Resources: executor.Resources{
-			CPUs: int(r.GetCpus()), Memory: r.GetMemory(), Time: r.GetTime().AsDuration(), GPUs: int(r.GetGpus()), GPUType: string(r.GetGpuType()),
-			Nodes: int(r.GetNodes()), Tasks: int(r.GetTasks()), Queue: string(r.GetQueue()), Account: string(r.GetAccount()),
-			SubmitArgs: Strings(r.GetSubmitArgs()),
-		},
+		Name: string(t.Name), Script: string(t.Script), Argv: Strings(t.Argv), Dir: string(t.Dir), Env: Strings(t.Env),
+		Outputs: Strings(t.Outputs), OptionalOutputs: Strings(t.OptionalOutputs), Setup: string(t.Setup),
+		Resources: fromResources(t.Resources), Retry: fromRetry(t.Retry), Kill: fromKill(t.Kill), AllowOOM: t.AllowOom,
+		Checkpoint: executor.Checkpoint{Signal: string(t.Checkpoint.GetSignal()), Before: t.Checkpoint.GetBefore().AsDuration()},
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/plugin/internal/pb"
 )
 
 // fill gives every field its own value, so that one which the protocol lacks or mixes up is noticed.
@@ -24,6 +25,8 @@ func fill(v reflect.Value, next *int64) {
 		v.SetBool(true)
 	case reflect.Int, reflect.Int64:
 		v.SetInt(*next)
+	case reflect.Float64:
+		v.SetFloat(float64(*next) + 0.5)
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem(), next)
@@ -70,6 +73,7 @@ func TestUnsetIsNotZero(t *testing.T) {
 		task := executor.Task{Retry: executor.Retry{Faults: faults}}
 		assert.Equal(t, task, FromTask(Task(task)))
 	}
+	assert.Zero(t, FromTask(&pb.Task{}))
 	assert.Zero(t, FromAttempt(Attempt(executor.Attempt{})))
 }
 
