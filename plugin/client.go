@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
 // Client is a run in a plugin. Its methods are those of *executor.Run, and may be called at the same time.

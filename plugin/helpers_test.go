@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 	"github.com/gridexec/gridexec/plugin"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"io/fs"
 
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
 )
 
 // Logs is executor.Run.Logs. After a restart the reader goes on at the same byte of the same attempt.

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
 // Tasks is executor.Run.Tasks.

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
 // reruns holds, by name, the number of attempts of each task that a Submit would run again.

@@ -16,8 +16,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/gridexec/gridexec/internal/defaults"
-	"github.com/gridexec/gridexec/plugin/internal/service"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
+	"github.com/gridexec/gridexec/internal/rpc/service"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
 const byHand = `This is the gridexec executor as a plugin (hashicorp/go-plugin over gRPC, protocol version %d).

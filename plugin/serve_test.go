@@ -22,9 +22,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 	"github.com/gridexec/gridexec/plugin"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
 )
 
 // bare is a plugin started as a host without go-plugin would, and reached with gRPC's default limits.

@@ -58,7 +58,7 @@ func generate(ctx context.Context, pluginDir string) (map[string][]byte, error) 
 			return nil, fmt.Errorf("%s: %w", tool, err)
 		}
 		for _, file := range response.GetFile() {
-			files[filepath.Join(pluginDir, "internal", "pb", path.Base(file.GetName()))] = []byte(file.GetContent())
+			files[filepath.Join(pluginDir, "..", "internal", "rpc", "pb", path.Base(file.GetName()))] = []byte(file.GetContent())
 		}
 	}
 

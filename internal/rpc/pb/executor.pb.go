@@ -2753,7 +2753,7 @@ const file_gridexec_executor_v1_executor_proto_rawDesc = "" +
 	"\x04Logs\x12!.gridexec.executor.v1.LogsRequest\x1a\".gridexec.executor.v1.LogsResponse0\x01\x12U\n" +
 	"\x06Cancel\x12#.gridexec.executor.v1.CancelRequest\x1a$.gridexec.executor.v1.CancelResponse(\x01\x12M\n" +
 	"\x04Info\x12!.gridexec.executor.v1.InfoRequest\x1a\".gridexec.executor.v1.InfoResponse\x12P\n" +
-	"\x05Close\x12\".gridexec.executor.v1.CloseRequest\x1a#.gridexec.executor.v1.CloseResponseB6Z4github.com/gridexec/gridexec/plugin/internal/pbb\x06proto3"
+	"\x05Close\x12\".gridexec.executor.v1.CloseRequest\x1a#.gridexec.executor.v1.CloseResponseB3Z1github.com/gridexec/gridexec/internal/rpc/pbb\x06proto3"
 
 var (
 	file_gridexec_executor_v1_executor_proto_rawDescOnce sync.Once

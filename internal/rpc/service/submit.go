@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
 // Submit gives the run nothing until the whole batch has arrived.

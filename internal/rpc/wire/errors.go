@@ -10,7 +10,7 @@ import (
 
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
 )
 
 var kinds = []struct {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
 // Service implements the Executor of the .proto, where its calls are described.

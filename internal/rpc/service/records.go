@@ -2,8 +2,8 @@ package service
 
 import (
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
 // Tasks sends one message for each.

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
 )
 
 // fill gives every field its own value, so that one which the protocol lacks or mixes up is noticed.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
 )
 
 // positioned is what the reader of Run.Logs offers beyond its public type.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
-	"github.com/gridexec/gridexec/plugin/internal/wire"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
+	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
 // Watch is held back by gRPC's flow control when the host is slow, and the run then merges changes.

@@ -2,7 +2,7 @@ package wire
 
 import (
 	"github.com/gridexec/gridexec/executor"
-	"github.com/gridexec/gridexec/plugin/internal/pb"
+	"github.com/gridexec/gridexec/internal/rpc/pb"
 )
 
 func resources(r executor.Resources) *pb.Resources {
