@@ -11,28 +11,15 @@ import (
 	"github.com/gridexec/gridexec/cmd/run-task/internal/settings"
 )
 
-const helpTemplate = `Examples:
-{{.Example}}
-
-{{.Long}}
-
-Usage:
-  {{if .HasParent}}run-task {{.Use}}{{else}}run-task [flags] -- COMMAND [ARG...]
-  run-task [flags] -c 'SHELL TEXT'
-
-Commands:{{range .Commands}}{{if .IsAvailableCommand}}
-  {{rpad .Name 8}}{{.Short}}{{end}}{{end}}{{end}}
-
-Flags:
-{{.LocalFlags.FlagUsages}}`
-
 func (a *app) commands() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
-		Use: "run-task",
+		Use:   "run-task [flags] -- COMMAND [ARG...]\nrun-task [flags] -c 'SHELL TEXT'",
+		Short: "run tasks on a batch cluster, and account for each",
 		Example: `  run-task --mem 4G --time 90m -- ./align sample1.fq   # one task
   run-task -c 'zcat reads.gz | wc -l'                  # one task, as shell text
   run-task batch --cpus 2 tasks.txt                    # a task a line; repeat it to resume
+  run-task batch samples.csv -- ./align {r1} {r2}      # a task a row
   run-task status                                      # the newest run`,
 		Long: `run-task runs tasks on a batch cluster, or on this machine, and accounts for each.
 For one task it relays the output and exits with the task's code, or 125 if it has none.`,
@@ -53,12 +40,9 @@ For one task it relays the output and exits with the task's code, or 125 if it h
 	a.submitFlags(root.Flags())
 	a.ownerFlags(root.Flags())
 	a.commonFlags(root.Flags(), "keep the run in `DIR`, where the same command rejoins it")
-	for _, cmd := range append(root.Commands(), root) {
-		cmd.Flags().SortFlags = false
-	}
+	document(root)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.SetHelpTemplate(helpTemplate)
 	root.SetFlagErrorFunc(flagError)
 	return root
 }
