@@ -28,11 +28,23 @@ type Service struct {
 
 	opening sync.Mutex
 	run     atomic.Pointer[executor.Run]
+	// submit, if set, stands in for the run's own.
+	submit SubmitFunc
 }
+
+// SubmitFunc is executor.Run.Submit.
+type SubmitFunc func(context.Context, []executor.Task, executor.SubmitOptions) ([]string, error)
 
 // New returns a service with no run yet. The host's configuration sets the logger's level.
 func New(log hclog.Logger) *Service {
 	return &Service{log: log}
+}
+
+// Of returns a service for a run that is open already. Its tasks go through submit.
+func Of(run *executor.Run, submit SubmitFunc, log hclog.Logger) *Service {
+	s := &Service{log: log, submit: submit}
+	s.run.Store(run)
+	return s
 }
 
 // Server returns a gRPC server for the service, which gives its errors their codes.

@@ -20,7 +20,11 @@ func (s *Service) Submit(stream pb.Executor_SubmitServer) error {
 	if err != nil {
 		return err
 	}
-	names, err := run.Submit(stream.Context(), tasks, options)
+	submit := s.submit
+	if submit == nil {
+		submit = run.Submit
+	}
+	names, err := submit(stream.Context(), tasks, options)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/shared"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/snakemake"
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+func (r *runner) initCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "init snakemake [flags] DIR",
+		Short: "write a Snakemake profile that submits through run-task",
+		Example: `  run-task init snakemake ~/.config/snakemake/cluster && snakemake --profile cluster
+  run-task init snakemake --queue short --time 1h prof   # for rules that name neither`,
+		Long: `init writes a profile for Snakemake 7, and an untested one for 8 and later, into DIR.
+A job's threads, mem_mb, runtime, partition and outputs come from its rule. The flags given here
+go into the profile, and hold for what a rule leaves open. Without --workdir, each workflow has
+its run in ` + sharedDir + ` under its own directory.`,
+		Args: func(_ *cobra.Command, args []string) error {
+			switch {
+			case len(args) > 0 && args[0] != "snakemake":
+				return fmt.Errorf("there is no profile for %q, only for snakemake; make needs none, and 'run-task submit' serves any other runner", args[0])
+			case len(args) != 2 || args[1] == "":
+				return errors.New("name the profile's directory, as in: run-task init snakemake DIR")
+			}
+			return nil
+		},
+		RunE: r.initSnakemake,
+	}
+	cmd.Flags().BoolVar(&r.force, "force", false, "replace files of the profile that differ")
+	noting(cmd.Flags(), &r.givenTask, r.taskFlags)
+	r.sharedFlags(cmd.Flags())
+	return cmd
+}
+
+// initSnakemake applies no defaults: the profile's commands look them up at each call.
+func (r *runner) initSnakemake(cmd *cobra.Command, args []string) (err error) {
+	if r.task.Retry.Failures > 0 {
+		return errors.New("leave retries to Snakemake, which removes partial outputs first; give it --retries")
+	}
+	p := snakemake.Profile{RunFlags: r.givenRun, TaskFlags: r.givenTask, Jobs: r.config.QueueSize, Memory: r.task.Resources.Memory}
+	if p.Program, err = os.Executable(); err != nil {
+		return err
+	}
+	if p.Dir, err = filepath.Abs(args[1]); err != nil {
+		return err
+	}
+	if r.config.Dir != "" {
+		dir, err := filepath.Abs(r.config.Dir)
+		if err != nil {
+			return err
+		}
+		p.RunFlags = append(p.RunFlags, "--workdir="+dir)
+	}
+	if err := p.Write(r.force); err != nil {
+		return err
+	}
+	r.say("wrote the profile; to use it: snakemake --profile %s", display.Word(p.Dir))
+	return nil
+}
+
+// snakemakeCommand is what a profile calls.
+func (r *runner) snakemakeCommand() *cobra.Command {
+	submit := &cobra.Command{Use: "submit [flags] JOBSCRIPT", Args: cobra.ExactArgs(1), RunE: r.direct(r.submitJobscript)}
+	r.taskFlags(submit.Flags())
+	status := &cobra.Command{Use: "status [flags] ID", RunE: func(cmd *cobra.Command, args []string) error {
+		if err := r.direct(r.jobStatus)(cmd, args); err != nil {
+			return r.answer(executor.Status{}, err)
+		}
+		return nil
+	}}
+	status.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return r.answer(executor.Status{}, err) })
+	cancel := &cobra.Command{Use: "cancel [flags] ID...", RunE: r.direct(r.cancelJobs)}
+	r.detachedFlag(cancel.Flags())
+
+	cmd := &cobra.Command{Use: "snakemake submit|status|cancel", Short: "what a profile from 'run-task init snakemake' calls", Hidden: true}
+	r.sharedFlags(submit.Flags())
+	for _, sub := range []*cobra.Command{status, cancel} {
+		r.sharedFlags(sub.Flags())
+	}
+	cmd.AddCommand(submit, status, cancel)
+	return cmd
+}
+
+func (r *runner) submitJobscript(_ *cobra.Command, args []string) (int, error) {
+	t, label, err := snakemake.Read(args[0], r.task)
+	if err == nil {
+		t, err = newTask(t, label)
+	}
+	if err != nil {
+		return 0, err
+	}
+	return r.handOver(t, snakemake.WithFunctions(os.Environ()))
+}
+
+func (r *runner) jobStatus(_ *cobra.Command, args []string) (int, error) {
+	if len(args) != 1 {
+		return 0, errors.New("give one id")
+	}
+	ctx, cancel := context.WithTimeoutCause(catchSignals().first, defaults.SnakemakeStatus, errors.New("the owner is not answering"))
+	defer cancel()
+	c, err := r.caller()
+	if err != nil {
+		return 0, err
+	}
+	defer c.Close()
+	return exitOK, r.answer(c.Status(ctx, args[0]))
+}
+
+// answer never fails, since Snakemake would then abandon its jobs.
+func (r *runner) answer(s executor.Status, err error) error {
+	answer := snakemake.Answer(s, err)
+	fmt.Fprintln(r.stdout, answer)
+	switch {
+	case errors.Is(err, context.Canceled):
+	case err != nil:
+		r.say("answering %q: %v", answer, err)
+	case answer == snakemake.Failed:
+		r.sayFailure(s)
+	}
+	r.warn(s.Warnings)
+	return nil
+}
+
+func (r *runner) cancelJobs(_ *cobra.Command, ids []string) (int, error) {
+	if !r.detached {
+		r.cancelApart(ids)
+		return exitOK, nil
+	}
+	in := catchSignals()
+	c, err := r.caller()
+	if err != nil {
+		return 0, err
+	}
+	defer c.Close()
+	return exitOK, c.Cancel(in.first, ids...)
+}
+
+// cancelApart leaves a cancel to a process of its own, which goes on after this one has
+// returned or been killed, however long it takes to bring an owner back.
+func (r *runner) cancelApart(ids []string) {
+	dir, err := filepath.Abs(cmp.Or(r.config.Dir, sharedDir))
+	var output *os.File
+	if err == nil {
+		_, output, err = shared.Detach(slices.Concat([]string{"snakemake", "cancel", "--" + shared.DetachedFlag, "--workdir=" + dir}, r.givenRun, []string{"--"}, ids))
+	}
+	if err != nil {
+		r.say("cannot cancel: %v; to do so: %s", err, r.hint("cancel"))
+		return
+	}
+	defer output.Close()
+	if output.SetReadDeadline(time.Now().Add(defaults.SnakemakeCancel)) == nil {
+		_, _ = io.Copy(r.stderr, struct{ io.Reader }{output}) // at the deadline, it is still at work
+	}
+}

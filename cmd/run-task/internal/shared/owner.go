@@ -1,0 +1,246 @@
+package shared
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/rpc/service"
+)
+
+// ErrServed says that the run already has a shared owner on this host.
+var ErrServed = errors.New("the run is served already")
+
+var (
+	errIdle    = errors.New("idle")
+	errLeaving = status.Error(codes.Unavailable, "the owner is leaving")
+)
+
+// schedulerKey, in a submit's metadata, names the scheduler that its caller counts on.
+const schedulerKey = "gridexec-scheduler"
+
+// Options configures a shared owner.
+type Options struct {
+	// Config needs a Logger.
+	Config executor.Config
+	// Flags are the arguments of "serve" that gave Config, but for the directory.
+	Flags []string
+	// Idle is how long the owner stays with no caller and no unfinished task. Zero means for ever.
+	Idle time.Duration
+	// Detached says that a caller has started this process, and waits for Ready.
+	Detached bool
+	// Ready is called once callers can connect.
+	Ready func(executor.Info)
+}
+
+type owner struct {
+	*place
+	run       *executor.Run
+	log       hclog.Logger
+	card      card
+	scheduler string
+	activity  activity
+	writers   *writers
+	// life ends, with the reason, when the owner is to leave.
+	life  context.Context
+	leave context.CancelCauseFunc
+}
+
+// Serve owns a run for its callers until it is idle or ctx ends. It leaves the jobs running.
+func Serve(ctx context.Context, o Options) error {
+	if o.Detached {
+		keepStartLock()
+	}
+	p, err := locate(o.Config.Dir)
+	if err != nil {
+		return err
+	}
+	o.Config.Dir = p.dir
+	run, err := p.open(ctx, o.Config)
+	if err != nil {
+		return err
+	}
+	s := &owner{place: p, run: run, log: o.Config.Logger, writers: newWriters(run)}
+	s.life, s.leave = context.WithCancelCause(ctx)
+	err = s.serve(o)
+	if err := run.Close(); err != nil {
+		s.log.Warn("closing the run", "error", err)
+	}
+	if errors.Is(err, errIdle) || ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// open is patient with an owner on this host, which may be just leaving or just arriving.
+func (p *place) open(ctx context.Context, cfg executor.Config) (*executor.Run, error) {
+	for began := time.Now(); ; {
+		run, err := executor.Open(ctx, cfg)
+		if !errors.Is(err, executor.ErrOwned) {
+			return run, err
+		}
+		if conn := p.dial(ctx); conn != nil {
+			conn.Close()
+			return nil, fmt.Errorf("%w: %w", ErrServed, err)
+		}
+		patience := defaults.PluginHandover
+		switch c, _ := p.readCard(ctx); {
+		case p.elsewhere(c):
+			return nil, fmt.Errorf("the run in %s is served on %s, by pid %d, and cannot be reached from %s; log in there, or give another --workdir",
+				p.dir, c.Host, c.PID, p.host)
+		case c.Host != "":
+			patience = defaults.SharedHandover
+		}
+		if time.Since(began) > patience || !pause(ctx, defaults.FollowPoll) {
+			return nil, fmt.Errorf("%w, which takes no callers; wait for it to end, or give another --workdir", err)
+		}
+	}
+}
+
+func (s *owner) serve(o Options) error {
+	defer s.leave(nil)
+	cursor, err := s.writers.load(s.life)
+	if err != nil {
+		return err
+	}
+	info, err := s.run.Info(s.life)
+	if err != nil {
+		return err
+	}
+	s.scheduler = info.Scheduler
+	s.card = card{Host: s.host, PID: os.Getpid(), Dir: s.dir, Socket: s.socket(), Flags: o.Flags}
+	if o.Detached {
+		s.card.Log = s.logFile()
+	}
+	if err := s.writeCard(s.card); err != nil {
+		return fmt.Errorf("cannot record where the owner is: %w", err)
+	}
+	defer s.signOff()
+	listener, err := listen(s.socket())
+	if err != nil {
+		return fmt.Errorf("cannot listen for callers: %w", err)
+	}
+	server := service.Of(s.run, s.submit, s.log).Server(grpc.StatsHandler(&s.activity))
+	defer server.Stop()
+	defer listener.unlink()
+
+	o.Ready(info)
+	if o.Detached {
+		if err := s.detach(); err != nil {
+			return err
+		}
+	}
+	s.log.Info("serving", "dir", hclog.Quote(s.dir), "pid", os.Getpid())
+	s.activity.touch()
+	go func() { s.leave(server.Serve(listener)) }()
+	go s.watch(cursor)
+	for pause(s.life, defaults.InboxPoll) {
+		switch {
+		case !listener.isLinked():
+			s.leave(errors.New("its socket has been removed, so the next caller is to start another owner"))
+		case o.Idle > 0 && s.writers.unfinished() == 0 && s.activity.idle() >= o.Idle:
+			s.leave(errIdle)
+		}
+	}
+	return context.Cause(s.life)
+}
+
+// watch also makes the owner leave when its run has stopped.
+func (s *owner) watch(after executor.Cursor) {
+	for status, err := range s.run.Watch(s.life, after) {
+		if err != nil {
+			s.leave(err)
+			return
+		}
+		s.activity.touch()
+		s.writers.update(status)
+	}
+}
+
+// signOff tells the next owner, and callers on other hosts, that this one was not killed.
+func (s *owner) signOff() {
+	if s.evicted() {
+		return
+	}
+	s.card.Left = true
+	if err := s.writeCard(s.card); err != nil {
+		s.log.Warn("cannot record that the owner has left", "error", err)
+	}
+}
+
+// evicted reports whether the work directory has been removed, or taken over.
+func (s *owner) evicted() bool {
+	c, err := s.readCard(context.Background())
+	return errors.Is(err, fs.ErrNotExist) || c.Host != "" && (c.Host != s.card.Host || c.PID != s.card.PID)
+}
+
+func (s *owner) submit(caller context.Context, tasks []executor.Task, o executor.SubmitOptions) ([]string, error) {
+	if s.evicted() { // as by "make clean", seconds before the baton would tell
+		s.leave(errors.New("the work directory has been removed or taken over"))
+		return nil, errLeaving
+	}
+	if wanted := metadata.ValueFromIncomingContext(caller, schedulerKey); len(wanted) > 0 && wanted[0] != s.scheduler {
+		return nil, fmt.Errorf("the owner of %s uses the %s scheduler, not %s; wait for it to leave, or give another --workdir", s.dir, s.scheduler, wanted[0])
+	}
+	release, err := s.writers.claim(caller, tasks, o.Env)
+	if err != nil {
+		return nil, err
+	}
+	names, err := s.run.Submit(s.life, tasks, o)
+	release(names)
+	if err == nil && caller.Err() != nil && s.life.Err() == nil {
+		s.log.Info("cancelling what a caller did not stay to learn the id of", "tasks", names)
+		err = s.run.Cancel(s.life, names...)
+	}
+	if s.life.Err() != nil {
+		return nil, errLeaving
+	}
+	return names, err
+}
+
+// socketListener knows whether its path is still its own, and not a successor's.
+type socketListener struct {
+	*net.UnixListener
+	path string
+	file fs.FileInfo
+}
+
+// listen replaces the socket of an earlier owner.
+func listen(path string) (*socketListener, error) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	l, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: path})
+	if err != nil {
+		return nil, err
+	}
+	l.SetUnlinkOnClose(false)
+	file, err := os.Lstat(path)
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return &socketListener{l, path, file}, nil
+}
+
+func (l *socketListener) isLinked() bool {
+	now, err := os.Lstat(l.path)
+	return err == nil && os.SameFile(l.file, now)
+}
+
+func (l *socketListener) unlink() {
+	if l.isLinked() {
+		_ = os.Remove(l.path) // one that stays is replaced by the next owner
+	}
+}

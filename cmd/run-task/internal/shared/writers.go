@@ -1,0 +1,173 @@
+package shared
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/jobenv"
+)
+
+// writers keeps two tasks from writing one output at once.
+type writers struct {
+	run *executor.Run
+
+	mu sync.Mutex
+	// live has each unfinished task, with its outputs.
+	live map[string][]string
+	// of has the unfinished task that declares a path.
+	of map[string]string
+	// claimed has the paths of the submits under way. A channel is closed when its submit is over.
+	claimed map[string]chan struct{}
+}
+
+func newWriters(run *executor.Run) *writers {
+	return &writers{run: run, live: map[string][]string{}, of: map[string]string{}, claimed: map[string]chan struct{}{}}
+}
+
+// load takes in what earlier owners left unfinished, and returns the cursor from which to update.
+func (w *writers) load(ctx context.Context) (cursor executor.Cursor, _ error) {
+	var names []string
+	for s, err := range w.run.List(ctx) {
+		if err != nil {
+			return "", err
+		}
+		if cursor = s.Cursor; !s.State.Ended() {
+			names = append(names, s.Name)
+		}
+	}
+	if len(names) == 0 {
+		return cursor, nil
+	}
+	for t, err := range w.run.Tasks(ctx, names...) {
+		if err != nil {
+			return "", err
+		}
+		w.add(t.Name, outputPaths(t))
+	}
+	return cursor, nil
+}
+
+func outputPaths(t executor.Task) []string {
+	paths := slices.Concat(t.Outputs, t.OptionalOutputs)
+	for i, path := range paths {
+		if !filepath.IsAbs(path) {
+			path = t.Dir + "/" + path
+		}
+		paths[i] = filepath.Clean(path)
+	}
+	return paths
+}
+
+func (w *writers) add(name string, paths []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.live[name] = paths
+	for _, path := range paths {
+		w.of[path] = name
+	}
+}
+
+func (w *writers) update(s executor.Status) {
+	if !s.State.Ended() {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, path := range w.live[s.Name] {
+		if w.of[path] == s.Name {
+			delete(w.of, path)
+		}
+	}
+	delete(w.live, s.Name)
+}
+
+func (w *writers) unfinished() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.live)
+}
+
+// claim cancels each live task that shares an output with tasks, and waits until it has gone. Other
+// claims on those outputs then wait for release, which takes the tasks' names, or none if they were refused.
+func (w *writers) claim(ctx context.Context, tasks []executor.Task, env []string) (release func(names []string), _ error) {
+	var paths []string
+	for _, t := range tasks {
+		// A caller that repeats its call must not cancel what has since taken its task's place.
+		if _, err := w.status(ctx, t.Name); err != nil {
+			paths = append(paths, outputPaths(t)...)
+		}
+	}
+	rivals, unlock, err := w.lock(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	rivals = slices.DeleteFunc(rivals, func(name string) bool {
+		// A task that runs make may hand on its own target.
+		return name == jobenv.Get(env, "GRIDEXEC_TASK") || slices.ContainsFunc(tasks, func(t executor.Task) bool { return t.Name == name })
+	})
+	if err := w.run.Cancel(ctx, rivals...); err != nil && slices.ContainsFunc(rivals, func(name string) bool { return w.isLive(ctx, name) }) {
+		unlock()
+		return nil, fmt.Errorf("nothing was submitted, since an earlier task may still write the same output; try again later: %w", err)
+	}
+	return func(names []string) {
+		defer unlock()
+		for i, name := range names {
+			w.add(name, outputPaths(tasks[i]))
+			// Its verdict may have come first.
+			if s, err := w.status(context.WithoutCancel(ctx), name); err == nil {
+				w.update(s)
+			}
+		}
+	}, nil
+}
+
+// lock takes all the paths at once, and returns the tasks that declare any of them.
+func (w *writers) lock(ctx context.Context, paths []string) (rivals []string, unlock func(), _ error) {
+	for {
+		w.mu.Lock()
+		i := slices.IndexFunc(paths, func(path string) bool { return w.claimed[path] != nil })
+		if i < 0 {
+			break
+		}
+		other := w.claimed[paths[i]]
+		w.mu.Unlock()
+		select {
+		case <-other:
+		case <-ctx.Done():
+			return nil, nil, context.Cause(ctx)
+		}
+	}
+	defer w.mu.Unlock()
+	over := make(chan struct{})
+	for _, path := range paths {
+		w.claimed[path] = over
+		if name, ok := w.of[path]; ok {
+			rivals = append(rivals, name)
+		}
+	}
+	slices.Sort(rivals)
+	return slices.Compact(rivals), func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		for _, path := range paths {
+			delete(w.claimed, path)
+		}
+		close(over)
+	}, nil
+}
+
+func (w *writers) isLive(ctx context.Context, name string) bool {
+	s, err := w.status(ctx, name)
+	return err != nil || !s.State.Ended()
+}
+
+func (w *writers) status(ctx context.Context, name string) (executor.Status, error) {
+	for s, err := range w.run.List(ctx, name) {
+		return s, err
+	}
+	return executor.Status{}, executor.ErrNotFound
+}
