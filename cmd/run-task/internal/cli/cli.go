@@ -15,6 +15,7 @@ import (
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/front"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/resume"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
 	"github.com/gridexec/gridexec/executor"
 )
@@ -32,7 +33,9 @@ type app struct {
 	options
 	stdin          io.Reader
 	stdout, stderr io.Writer
-	// behindFront says that this process is a front's child.
+	// lifeline is nil unless this process is a front's child.
+	lifeline *front.Lifeline
+	// behindFront says that it is.
 	behindFront bool
 	// status is the exit status of a command that returns no error.
 	status int
@@ -41,7 +44,7 @@ type app struct {
 // Main runs the command line and returns the exit status.
 func Main(args []string) int {
 	lifeline := front.Inherited()
-	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, behindFront: lifeline != nil}
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, lifeline: lifeline, behindFront: lifeline != nil}
 	status := a.execute(args)
 	if lifeline != nil {
 		lifeline.Report(status)
@@ -75,14 +78,24 @@ var errReported = errors.New("already reported")
 func (a *app) action(do func(cmd *cobra.Command, args []string) (int, error)) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		needed, err := false, error(nil)
-		if !a.behindFront {
+		if a.lifeline == nil {
 			needed, err = front.Needed(cmp.Or(a.config.Dir, workdir.Root))
+			needed = needed || a.detach
 		}
 		switch {
 		case err != nil:
 		case needed:
 			a.status, err = front.Run(endingSignals(), cmd.Name() == "batch" && isStdin(args[0]))
 		default:
+			if err := a.applyDefaults(cmd); err != nil {
+				return err
+			}
+			if a.detach { // the front's terminal is about to go
+				a.stderr, a.terminal = os.Stderr, nil
+			}
+			if cmd.Name() == "batch" {
+				a.saved.Form = resume.Batch
+			}
 			a.config.Logger = hclog.New(&hclog.LoggerOptions{Name: "run-task", Output: a.stderr, Level: cmp.Or(a.logLevel, hclog.Warn)})
 			a.status, err = do(cmd, args)
 		}
@@ -109,6 +122,8 @@ func (a *app) close(run *executor.Run) {
 }
 
 // hint is a run-task command, on this run, that the user can paste.
-func (a *app) hint(command string) string {
-	return fmt.Sprintf("run-task %s --workdir %s", command, display.Word(a.config.Dir))
+func (a *app) hint(command string) string { return hintFor(command, a.config.Dir) }
+
+func hintFor(command, dir string) string {
+	return fmt.Sprintf("run-task %s --workdir %s", command, display.Word(dir))
 }

@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/resume"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
 	"github.com/gridexec/gridexec/executor"
 )
@@ -16,18 +19,20 @@ import (
 type lone struct {
 	*app
 	planned executor.Planned
-	// fresh says that no --workdir was given, so that nothing can rejoin the run.
-	fresh bool
+	// unnamed says that no --workdir was given. If the command is not detached either, the run
+	// is fresh: it is meant to last only as long as this process.
+	unnamed, fresh bool
 }
 
 func (a *app) oneTask(cmd *cobra.Command, args []string) (int, error) {
-	t := &lone{app: a, fresh: a.config.Dir == ""}
-	if t.fresh {
-		a.config.Dir = workdir.Fresh()
-	}
+	t := &lone{app: a, unnamed: a.config.Dir == "", fresh: a.config.Dir == "" && !a.detach}
 	if len(args) > 0 {
 		a.task.Argv = args
 	}
+	if t.unnamed {
+		a.config.Dir = workdir.ForTask(a.task)
+	}
+	a.saved.Form = resume.OneTask
 	tasks := []executor.Task{a.task}
 	plan, err := a.preview(cmd.Context(), tasks)
 	if bad, ok := errors.AsType[*executor.TaskError](err); ok {
@@ -40,14 +45,68 @@ func (a *app) oneTask(cmd *cobra.Command, args []string) (int, error) {
 	if a.dryRun {
 		return exitOK, a.printDryRun(plan, tasks)
 	}
-	t.planned = plan.Tasks[0]
-	status, err := a.own(t.toEnd)
-	if t.fresh && err == nil && status == exitOK {
+	t.task, t.planned = tasks[0], plan.Tasks[0]
+	var twin workdir.Twin
+	if t.unnamed {
+		if twin = workdir.FindTwin(cmd.Context(), a.config.Dir); twin.Dir != "" {
+			return 0, t.refuse(twin)
+		}
+	}
+	status, err := a.own(func(run *executor.Run, in *interrupts) (int, error) {
+		if t.unnamed {
+			if twin = workdir.GiveWay(in.first, a.config.Dir); twin.Dir != "" {
+				return 0, errReported
+			}
+		}
+		status, err := t.toEnd(run, in)
+		if t.fresh && err == nil {
+			a.forgetEnv()
+		}
+		return status, err
+	})
+	if twin.Dir != "" || t.fresh && err == nil && status == exitOK {
 		if err := workdir.Remove(a.config.Dir); err != nil {
 			a.say("warning: could not remove %s: %v", a.config.Dir, err)
 		}
 	}
+	if twin.Dir != "" {
+		return 0, t.refuse(cmp.Or(workdir.FindTwin(cmd.Context(), a.config.Dir), twin))
+	}
 	return status, err
+}
+
+func (t *lone) refuse(twin workdir.Twin) error {
+	dir := twin.Dir
+	if twin.Owner != "" {
+		t.say("this command is already running here, under %s, and is not started again; to rejoin it: %s", twin.Owner, hintFor("wait", dir))
+	} else {
+		t.say("this command is already running here, with no live owner, and is not started again; to rejoin it: %s", hintFor("resume", dir))
+	}
+	t.say("to end it: %s; to run another copy beside it, give that one a --name", hintFor("cancel", dir))
+	return errReported
+}
+
+// follow is toEnd for a run that another process owns. It cancels nothing.
+func (t *lone) follow(ctx context.Context, run *executor.Run) (int, error) {
+	s, err := statusOf(ctx, run, t.planned.Name)
+	if err != nil {
+		return 0, err
+	}
+	defer t.nowAndThen(run, t.progress(run))()
+	r := &relay{app: t.app, run: run, name: s.Name, pipeClosed: func() {}}
+	if s, err = r.from(ctx, max(1, s.Attempts)); err != nil {
+		return 0, err
+	}
+	return t.verdict(s, r.incomplete.Load()), nil
+}
+
+func (t *lone) progress(run *executor.Run) func(context.Context) string {
+	return func(ctx context.Context) string {
+		if s, err := statusOf(ctx, run, t.planned.Name); err == nil && !s.State.Ended() && s.Detail != "" {
+			return "the task is " + string(s.State) + ": " + s.Detail
+		}
+		return ""
+	}
 }
 
 func (t *lone) toEnd(run *executor.Run, in *interrupts) (int, error) {
@@ -58,12 +117,7 @@ func (t *lone) toEnd(run *executor.Run, in *interrupts) (int, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
-	stopProgress := t.nowAndThen(run, func(ctx context.Context) string {
-		if s, err := statusOf(ctx, run, name); err == nil && !s.State.Ended() && s.Detail != "" {
-			return "the task is " + string(s.State) + ": " + s.Detail
-		}
-		return ""
-	})
+	stopProgress := t.nowAndThen(run, t.progress(run))
 	r := &relay{app: t.app, run: run, name: name, pipeClosed: func() {
 		if t.fresh {
 			in.raise(syscall.SIGPIPE)
@@ -98,7 +152,9 @@ func (t *lone) toEnd(run *executor.Run, in *interrupts) (int, error) {
 	if endErr != nil {
 		return 0, endErr
 	}
-	return t.verdict(end, r.incomplete.Load()), nil
+	status := t.verdict(end, r.incomplete.Load())
+	t.onEnd(display.Escape(fmt.Sprintf("task %s %s: %s", name, display.Outcome(end.State, end.Cause, end.ExitCode), end.Command))+"\n", status)
+	return status, nil
 }
 
 // submit returns the first attempt whose output belongs to this call.

@@ -18,9 +18,17 @@ func (o *options) submitOptions() executor.SubmitOptions {
 
 // preview checks everything before anything is created, and settles the scheduler.
 func (a *app) preview(ctx context.Context, tasks []executor.Task) (executor.Plan, error) {
+	a.keepRunsOwn()
 	plan, err := executor.Preview(ctx, a.config, tasks, a.submitOptions())
+	if _, refused := errors.AsType[*executor.TaskError](err); refused && a.dropClusterDefaults(ctx, tasks) {
+		plan, err = executor.Preview(ctx, a.config, tasks, a.submitOptions())
+	}
 	if err != nil {
 		return plan, err
+	}
+	a.saved.Removed = nil
+	for _, s := range plan.Removed {
+		a.saved.Removed = append(a.saved.Removed, s.Name)
 	}
 	if a.config.Scheduler == "auto" {
 		a.say("using the %s scheduler", plan.Scheduler)
@@ -46,6 +54,7 @@ func (a *app) printDryRun(plan executor.Plan, tasks []executor.Task) error {
 // own opens the run, holds its waiting tasks back until the first Submit, calls work and closes the run.
 func (a *app) own(work func(*executor.Run, *interrupts) (int, error)) (int, error) {
 	in := catchSignals()
+	defer a.runOnEnd(in) // once the run is closed, so that the command may resume or clean it
 	a.config.Hold = true
 	slow := time.AfterFunc(defaults.Patience, func() {
 		a.say("still opening the run; if its last owner was on another host, it takes %v to be sure that it has gone", defaults.BatonStill)
@@ -56,19 +65,30 @@ func (a *app) own(work func(*executor.Run, *interrupts) (int, error)) (int, erro
 	case err != nil && in.happened():
 		a.say("%s before the run was opened; nothing was submitted or cancelled", in.name())
 		return in.exitStatus(), nil
+	case errors.Is(err, executor.ErrOwned):
+		return 0, fmt.Errorf("%w; to follow it: %s", err, a.hint("wait"))
 	case err != nil:
 		return 0, err
 	}
 	defer a.close(run)
+	if err := a.openLog(); err != nil {
+		return 0, err
+	}
+	a.saveForResume(in.first)
 	status, err := work(run, in)
 	switch {
 	case err == nil:
+		if status == exitOK {
+			a.forgetEnv()
+		}
 		return status, nil
+	case errors.Is(err, errReported):
 	case errors.Is(err, executor.ErrOwned):
 		a.say("stopping, since another process has taken the run over: %v", err)
 	case errors.Is(err, executor.ErrClosed):
 		a.say("the run has stopped: %v", err)
 		a.say("any jobs are left running; to cancel them: %s", a.hint("cancel"))
+		a.onEnd(fmt.Sprintf("the run has stopped: %s\n", display.Escape(err.Error())), exitUnusable)
 	default:
 		a.say("%v", err)
 	}
@@ -95,10 +115,11 @@ func (a *app) cancelOnSignal(in *interrupts, cancel func(context.Context) error)
 }
 
 func (a *app) leaveRunning(in *interrupts) {
-	a.say("%s: jobs are left running; to resume, repeat the same command; to cancel them: %s", in.name(), a.hint("cancel"))
+	a.say("%s: jobs are left running; to go on: %s; to cancel them: %s", in.name(), a.hint("resume"), a.hint("cancel"))
 }
 
 // nowAndThen prints the run's new warnings, and any line that progress gives, until stop is called.
+// An owner calls it once its tasks are journalled, so this is also where it detaches.
 func (a *app) nowAndThen(run *executor.Run, progress func(context.Context) string) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	said := map[string]bool{}
@@ -112,6 +133,7 @@ func (a *app) nowAndThen(run *executor.Run, progress func(context.Context) strin
 		}
 	}
 	warn()
+	a.letGo()
 	go func() {
 		for gap := defaults.FirstProgress; ; gap = min(2*gap, defaults.SlowestProgress) {
 			select {

@@ -1,13 +1,22 @@
 package front
 
 import (
+	"errors"
 	"os"
 	"strconv"
+	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Lifeline is a child's link to its front.
-type Lifeline struct{ socket *os.File }
+type Lifeline struct {
+	socket *os.File
+	// others are the descriptors that the caller left open, besides the three streams.
+	others   []int
+	detached atomic.Bool
+}
 
 // Inherited returns nil unless a front started this process, which from then on dies when
 // the front does. It must be called before any process is started or the environment is copied.
@@ -18,15 +27,57 @@ func Inherited() *Lifeline {
 		return nil
 	}
 	syscall.CloseOnExec(fd)
-	l := &Lifeline{os.NewFile(uintptr(fd), "lifeline")}
+	l := &Lifeline{socket: os.NewFile(uintptr(fd), "lifeline"), others: withholdInherited()}
 	go func() {
 		_, _ = l.socket.Read(make([]byte, 1)) // the front never writes
-		_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		if !l.detached.Load() {
+			_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+		}
 	}()
 	return l
 }
 
+// withholdInherited keeps the caller's further descriptors from our children, and returns them.
+// They are those that would survive an exec, as none does that Go opens.
+func withholdInherited() (fds []int) {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		fd, _ := strconv.Atoi(name)
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); fd > 2 && err == nil && flags&unix.FD_CLOEXEC == 0 {
+			syscall.CloseOnExec(fd)
+			fds = append(fds, fd)
+		}
+	}
+	return fds
+}
+
 // Report lets the front exit with this status. All output must have been written.
 func (l *Lifeline) Report(status int) {
-	_, _ = l.socket.Write([]byte{byte(status)}) // fails only if the front has gone
+	if !l.detached.Load() {
+		_, _ = l.socket.Write([]byte{byte(status)}) // fails only if the front has gone
+	}
+}
+
+// Detach lets the front exit with 0, and this process outlive it. From then on both
+// output streams go to log, and it holds none of the caller's descriptors.
+func (l *Lifeline) Detach(log *os.File) error {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return err
+	}
+	defer null.Close()
+	if err := errors.Join(unix.Dup2(int(null.Fd()), 0), unix.Dup2(int(log.Fd()), 1), unix.Dup2(int(log.Fd()), 2)); err != nil {
+		return err
+	}
+	for _, fd := range l.others {
+		syscall.Close(fd)
+	}
+	l.detached.Store(true)
+	_, _ = l.socket.Write([]byte{0}) // fails only if the front has gone
+	return nil
 }

@@ -3,6 +3,7 @@
 // A process with such a thread cannot die, and its parent waits for it and for its pipes.
 // So the process that the user started becomes a front, which touches nothing on the mount.
 // A child does the work, holds none of the caller's streams, and is not waited for.
+// With --detach it is the same, but the child stays behind as the run's owner.
 package front
 
 import (
@@ -68,7 +69,7 @@ func Run(signals []os.Signal, withStdin bool) (int, error) {
 	}
 	child, lifeline, err := start(stdin, stdout.childEnd, stderr.childEnd)
 	if err != nil {
-		return 0, fmt.Errorf("starting a child to work on the FUSE mount: %w", err)
+		return 0, fmt.Errorf("starting a child to do the work: %w", err)
 	}
 	defer lifeline.Close()
 

@@ -1,9 +1,7 @@
-// Package workdir names, finds and removes the work directories that run-task chooses by itself.
+// Package workdir names, finds and removes work directories.
 package workdir
 
 import (
-	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -14,8 +12,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // Root holds the default work directories. It is in the current directory.
@@ -49,11 +45,6 @@ func named(label string, identity []byte) string {
 	return filepath.Join(Root, fmt.Sprintf("%s-%x", label, sum[:6]))
 }
 
-// Fresh is a work directory that no run has had.
-func Fresh() string {
-	return named("task-"+time.Now().Format("20060102-150405"), []byte(rand.Text()))
-}
-
 // Runs lists the runs under Root. The one that was last started or resumed is first.
 func Runs() ([]string, error) {
 	entries, err := os.ReadDir(Root)
@@ -77,28 +68,4 @@ func Runs() ([]string, error) {
 	}
 	slices.SortStableFunc(dirs, func(a, b string) int { return opened[b].Compare(opened[a]) })
 	return dirs, nil
-}
-
-// Remove deletes a closed run, and returns in time even if the filesystem does not answer.
-func Remove(dir string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), defaults.RemoveTimeout)
-	defer cancel()
-	done := make(chan error, 1)
-	go func() {
-		// Without this file, a late job creates nothing.
-		err := os.Remove(filepath.Join(dir, "format"))
-		if err == nil {
-			// A job that is just ending may still add its notice, or hold a file open over NFS.
-			for err = os.RemoveAll(dir); err != nil && ctx.Err() == nil; err = os.RemoveAll(dir) {
-				time.Sleep(defaults.FollowPoll)
-			}
-		}
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return fmt.Errorf("not done after %v", defaults.RemoveTimeout)
-	}
 }

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/config"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/settings"
+	"github.com/gridexec/gridexec/executor"
+)
+
+type defaultsState struct {
+	profile string
+	// defaulted holds what was taken from the configuration or the environment.
+	defaulted config.Values
+}
+
+// clusterOnly are the settings that local refuses, and that a site is likely to have defaults for.
+var clusterOnly = []string{"queue", "account", "submit-arg"}
+
+func (o *options) profileFlag(f *pflag.FlagSet) {
+	f.Func("profile", "take defaults from [profile.`NAME`] of the configuration", nonEmpty(&o.profile))
+}
+
+// flagNames lists the flags that these functions add.
+func flagNames(adders ...func(*options, *pflag.FlagSet)) (names []string) {
+	var f pflag.FlagSet
+	for _, add := range adders {
+		add(&options{}, &f)
+	}
+	f.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	return names
+}
+
+// configKeys leaves out the flags that say what one call is to do, such as --workdir and --rerun-failed.
+func configKeys() config.Keys {
+	keys := config.Keys{Known: append(flagNames((*options).taskFlags, (*options).runFlags, (*options).stopFlags), onEndFlag, "log-level")}
+	for _, s := range settings.All {
+		if s.Clear != nil {
+			keys.Lists = append(keys.Lists, s.Name)
+		}
+	}
+	return keys
+}
+
+// applyDefaults gives the flags that were left out their values from the environment and the configuration files.
+func (a *app) applyDefaults(cmd *cobra.Command) error {
+	if a.defaulted != nil {
+		return nil
+	}
+	a.defaulted = config.Values{}
+	f := cmd.Flags()
+	found, err := config.Load(os.Environ(), a.profile, configKeys())
+	submits := f.Lookup("scheduler") != nil || f.Lookup("mem") != nil
+	switch {
+	case !submits, cmd.Name() == "resume" && a.profile == "":
+		// A mistake in a file must not stand between users and their jobs.
+		if level, ok := found.Values["log-level"]; ok && err == nil {
+			_ = a.setDefaults(f, config.Values{"log-level": level})
+		}
+		return nil //nolint:nilerr // the next command that submits reports it
+	case err != nil:
+		return err
+	case cmd.Name() == "resume":
+		found.Values = found.OfProfile
+	}
+	a.warn(found.Warnings)
+	if insideOnEnd() {
+		delete(found.Values, onEndFlag)
+	}
+	scheduler := found.Values["scheduler"].Texts
+	if f.Changed("scheduler") {
+		scheduler = []string{a.config.Scheduler}
+	}
+	if slices.Equal(scheduler, []string{"local"}) {
+		maps.DeleteFunc(found.Values, func(name string, _ config.Value) bool { return slices.Contains(clusterOnly, name) })
+	}
+	if err := a.setDefaults(f, found.Values); err != nil {
+		return err
+	}
+	a.keepRunsOwn()
+	return nil
+}
+
+func (a *app) setDefaults(f *pflag.FlagSet, values config.Values) error {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if f.Lookup(name) == nil || f.Changed(name) {
+			continue
+		}
+		value := values[name]
+		for _, text := range value.Texts {
+			if err := f.Set(name, text); err != nil {
+				return fmt.Errorf("%s: %w", value.Source, err)
+			}
+		}
+		a.defaulted[name] = value
+	}
+	if value, ok := a.defaulted["scheduler"]; ok && !slices.Contains(schedulerNames, a.config.Scheduler) {
+		return fmt.Errorf("%s: there is no scheduler %q; use one of %s", value.Source, a.config.Scheduler, strings.Join(schedulerNames, ", "))
+	}
+	return nil
+}
+
+var schedulerNames = []string{"auto", "local", "slurm", "lsf", "sge", "pbs"}
+
+// keepRunsOwn keeps a default from moving a run that exists to another scheduler. Call it once the work directory is known.
+func (a *app) keepRunsOwn() {
+	if _, ok := a.defaulted["scheduler"]; !ok || a.config.Dir == "" {
+		return
+	}
+	if _, err := os.Stat(filepath.Join(a.config.Dir, "format")); err == nil {
+		a.config.Scheduler = "auto"
+	}
+}
+
+// dropClusterDefaults takes the defaults that local would refuse out of tasks, if they turn out to go there.
+func (a *app) dropClusterDefaults(ctx context.Context, tasks []executor.Task) (dropped bool) {
+	has := func(name string) bool { _, ok := a.defaulted[name]; return ok }
+	if !slices.ContainsFunc(clusterOnly, has) {
+		return false
+	}
+	if plan, err := executor.Preview(ctx, a.config, nil, a.submitOptions()); err != nil || plan.Scheduler != "local" {
+		return false
+	}
+	for i := range tasks {
+		a.withoutClusterDefaults(&tasks[i])
+	}
+	return true
+}
+
+func (a *app) withoutClusterDefaults(task *executor.Task) {
+	r := &task.Resources
+	if slices.Equal(a.defaulted["queue"].Texts, []string{r.Queue}) {
+		r.Queue = ""
+	}
+	if slices.Equal(a.defaulted["account"].Texts, []string{r.Account}) {
+		r.Account = ""
+	}
+	if slices.Equal(a.defaulted["submit-arg"].Texts, r.SubmitArgs) {
+		r.SubmitArgs = nil
+	}
+}

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/resume"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
+	"github.com/gridexec/gridexec/executor"
+)
+
+var errNoOwner = errors.New("the run is unfinished and has no live owner, so nothing is submitted or recorded")
+
+func (a *app) waitForRun(cmd *cobra.Command, _ []string) (int, error) {
+	run, err := a.attach(cmd.Context())
+	if err != nil {
+		return 0, err
+	}
+	defer a.close(run)
+	in := catchSignals()
+	type result struct {
+		status int
+		err    error
+	}
+	// Printing can block, and a signal must not wait for it.
+	done := make(chan result, 1)
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		status, err := a.followRun(in.first, run)
+		done <- result{status, err}
+	}()
+	select {
+	case <-finished:
+	case <-in.first.Done():
+	}
+	if in.happened() {
+		in.linger(finished)
+		a.say("%s: no longer waiting; nothing was cancelled", in.name())
+		return in.exitStatus(), nil
+	}
+	r := <-done
+	if errors.Is(r.err, errNoOwner) {
+		return 0, fmt.Errorf("%w; to go on: %s", r.err, a.hint("resume"))
+	}
+	return r.status, r.err
+}
+
+func (a *app) followRun(ctx context.Context, run *executor.Run) (int, error) {
+	saved, err := resume.Load(ctx, a.config.Dir)
+	if err != nil {
+		return 0, err
+	}
+	settle := func() { workdir.NewPulse(run, a.config.Dir).Settle(ctx) }
+	// Any other kind of owner stays on with nothing to do.
+	if info, err := run.Info(ctx); saved.Form != "" || err == nil && len(info.Counts) == 0 {
+		settle()
+		if saved, err = resume.Load(ctx, a.config.Dir); err != nil {
+			return 0, err
+		}
+	}
+	plan, err := planOf(ctx, run, saved)
+	if err != nil {
+		return 0, err
+	}
+	if len(plan.Tasks) == 0 {
+		return 0, fmt.Errorf("no task has been recorded in %s, so there is nothing to wait for", a.config.Dir)
+	}
+	watched, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		if err := a.awaitAbandoned(watched, run, saved); err != nil {
+			stop(err)
+		}
+	}()
+	var status int
+	if saved.Form == resume.OneTask {
+		status, err = (&lone{app: a, planned: plan.Tasks[0]}).follow(watched, run)
+	} else {
+		status, err = newBatchWatch(a, run, plan).follow(watched)
+	}
+	if err != nil {
+		return a.explainLoss(ctx, err, context.Cause(watched))
+	}
+	if saved.Form != "" {
+		settle() // so that a clean or a resume can come next
+	}
+	return status, nil
+}
+
+// explainLoss says why a run could not be followed to its end.
+func (a *app) explainLoss(ctx context.Context, err, cause error) (int, error) {
+	switch {
+	case workdir.IsRemoved(ctx, a.config.Dir) && workdir.IsForTask(a.config.Dir):
+		a.say("the run has been removed, as its command does once the task has succeeded; the end of its output may be missing here")
+		return exitOK, nil
+	case cause != nil:
+		return 0, cause
+	}
+	return 0, err
+}
+
+// awaitAbandoned returns nil if the owner has left with the command's tasks ended.
+func (a *app) awaitAbandoned(ctx context.Context, run *executor.Run, saved resume.Command) error {
+	if err := workdir.NewPulse(run, a.config.Dir).AwaitNoOwner(ctx); err != nil {
+		return err
+	}
+	plan, err := planOf(ctx, run, saved)
+	for _, p := range plan.Tasks {
+		if !p.State.Ended() {
+			return errNoOwner
+		}
+	}
+	return err
+}
+
+// planOf lists the tasks of a run's last command.
+func planOf(ctx context.Context, run *executor.Run, saved resume.Command) (plan executor.Plan, err error) {
+	includes := saved.Includes()
+	for s, err := range run.List(ctx) {
+		if err != nil {
+			return executor.Plan{}, err
+		}
+		if includes(s.Name) {
+			plan.Tasks = append(plan.Tasks, executor.Planned{Name: s.Name, State: s.State})
+		}
+	}
+	return plan, nil
+}
