@@ -1,48 +1,61 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"io"
-	"slices"
+	"os"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/progress"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/summary"
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // batchWatch follows the tasks of one file. Its run may hold others.
 type batchWatch struct {
 	*app
 	run   *executor.Run
-	index map[string]int
+	tasks *progress.Tracker
 	// ended, unless nil, gets the summary that toEnd has printed.
 	ended func(summary string, status int)
-
-	mu    sync.Mutex
-	tasks []executor.Status
+	// inherited says that jobs had been under way for long when this watch began.
+	inherited atomic.Bool
 
 	// err and printErr may be read once watch has returned.
 	err, printErr error
 }
 
 func newBatchWatch(a *app, run *executor.Run, plan executor.Plan) *batchWatch {
-	b := &batchWatch{app: a, run: run, ended: a.onEnd, index: make(map[string]int, len(plan.Tasks)), tasks: make([]executor.Status, len(plan.Tasks))}
+	names := make([]string, len(plan.Tasks))
 	for i, p := range plan.Tasks {
-		b.index[p.Name] = i
-		b.tasks[i] = executor.Status{Name: p.Name, State: executor.Waiting}
+		names[i] = p.Name
 	}
-	return b
+	return &batchWatch{app: a, run: run, tasks: progress.NewTracker(names), ended: a.onEnd}
+}
+
+// shareTerminal makes every message, the logger's too, go round the bar. It must come before any is written.
+func (a *app) shareTerminal() {
+	if file, ok := a.stderr.(*os.File); ok {
+		if a.terminal = progress.OpenTerminal(file, a.behindFront); a.terminal != nil {
+			a.stderr = a.terminal
+		}
+	}
 }
 
 // toEnd waits for every verdict or for a signal, prints the summary and returns the exit status.
 func (b *batchWatch) toEnd(in *interrupts) (int, error) {
 	ctx, stopWatch := context.WithCancel(context.Background())
 	defer stopWatch()
-	stopProgress := b.nowAndThen(b.run, b.progress)
+	stopProgress := b.showProgress()
+	if b.terminal != nil {
+		in.confirmWith(b.askBeforeCancel)
+	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -52,116 +65,184 @@ func (b *batchWatch) toEnd(in *interrupts) (int, error) {
 	case <-done:
 	case <-in.first.Done():
 	}
-	stopProgress()
-
+	cleared := stopProgress()
 	if in.happened() {
-		if in.signal != syscall.SIGINT {
-			b.leaveRunning(in)
-			return in.exitStatus(), nil
-		}
-		if b.cancelOnSignal(in, b.run.CancelAll) {
-			in.linger(done)
-		}
-		stopWatch()
-		summarised := make(chan struct{})
-		go func() {
-			defer close(summarised)
-			_, _ = b.summarise(in.second, true) // the exit status is settled
-		}()
-		in.linger(summarised)
-		return in.exitStatus(), nil
+		return b.interrupted(in, done, cleared), nil
 	}
+	<-cleared
 	if b.err != nil {
 		return 0, b.err
 	}
-	status, err := b.summarise(in.first, false)
-	if err = errors.Join(b.printErr, err); err != nil && !errors.Is(err, syscall.EPIPE) {
-		return 0, err
+	text, status, err := b.summarise(in.first, false)
+	if b.ended != nil && text != "" {
+		b.ended(text, status)
 	}
-	return status, nil
+	return status, err
+}
+
+func (b *batchWatch) interrupted(in *interrupts, watched, cleared <-chan struct{}) int {
+	if in.signal != syscall.SIGINT {
+		in.linger(cleared)
+		b.leaveRunning(in)
+		return in.exitStatus()
+	}
+	if b.cancelOnSignal(in, b.run.CancelAll) {
+		in.linger(watched)
+	}
+	written, done := make(chan string, 1), make(chan struct{})
+	go func() {
+		defer close(done)
+		<-cleared
+		ctx, cancel := context.WithTimeout(in.second, defaults.LastOutput/2)
+		defer cancel()
+		text, _, _ := b.summarise(ctx, true) // the exit status is settled
+		written <- text
+	}()
+	in.linger(done)
+	if b.ended != nil && len(written) > 0 {
+		b.ended(<-written, in.exitStatus())
+	}
+	return in.exitStatus()
 }
 
 // follow is toEnd for a run that another process owns. It cancels nothing.
 func (b *batchWatch) follow(ctx context.Context) (int, error) {
-	stopProgress := b.nowAndThen(b.run, b.progress)
+	stopProgress := b.showProgress()
 	err := b.watch(ctx)
-	stopProgress()
-	if ctx.Err() != nil {
+	<-stopProgress()
+	switch {
+	case err != nil && ctx.Err() != nil:
 		return 0, context.Cause(ctx)
-	}
-	if err != nil {
+	case err != nil:
 		return 0, err
 	}
-	b.ended = nil
-	return b.summarise(ctx, false)
+	_, status, err := b.summarise(ctx, false)
+	return status, err
 }
 
 func (b *batchWatch) watch(ctx context.Context) error {
-	left := len(b.index)
+	if b.tasks.Total() == 0 {
+		return nil
+	}
+	began, seenRunning := time.Now(), false
 	for s, err := range b.run.Watch(ctx, "") {
 		if err != nil {
 			return err
 		}
-		i, ours := b.index[s.Name]
-		if !ours {
+		if !b.tasks.Update(s) {
 			continue
 		}
-		b.mu.Lock()
-		was := b.tasks[i]
-		b.tasks[i] = s
-		b.mu.Unlock()
-		if was.State.Ended() {
-			left++
+		if s.State == executor.Running && !seenRunning {
+			seenRunning = true
+			if attempts, _ := b.run.Attempts(ctx, s.Name); len(attempts) > 0 {
+				b.inherited.Store(began.Sub(attempts[len(attempts)-1].Submitted) >= defaults.AskAfter)
+			}
 		}
 		if !s.State.Ended() {
 			continue
 		}
 		// A task ends a second time only when a late marker replaces "lost".
-		if b.json && b.printErr == nil && (s.State != was.State || s.Cause != was.Cause) {
+		if b.json && b.printErr == nil {
 			if b.printErr = display.JSON(b.stdout, s); b.printErr != nil {
 				b.say("the batch goes on, but its results cannot be printed (%v); get them with: %s", b.printErr, b.hint("status --json"))
 			}
 		}
-		if left--; left == 0 {
+		if b.tasks.Unfinished() == 0 {
 			return nil
 		}
 	}
 	return executor.ErrClosed
 }
 
-// progress lists the tasks afresh, since a reason for waiting can change while its task does not.
-func (b *batchWatch) progress(ctx context.Context) string {
-	if b.json {
-		return ""
-	}
-	var p display.Progress
-	for s, err := range b.run.List(ctx) {
-		if err != nil {
+// showProgress starts the bar or the lines. Its stop never blocks, and says when the bar has gone.
+func (b *batchWatch) showProgress() (stop func() (cleared <-chan struct{})) {
+	bar := b.terminal.CanDraw() && !b.json
+	var (
+		last string
+		said time.Time
+	)
+	stopLines := b.nowAndThen(b.run, func(ctx context.Context) string {
+		if bar || b.json {
 			return ""
 		}
-		if _, ours := b.index[s.Name]; ours {
-			p.Add(s)
+		s := b.snapshot(ctx)
+		news := progress.Snapshot{Counts: s.Counts, Reasons: s.Reasons}.Line()
+		if news == last && time.Since(said) < defaults.QuietProgress {
+			return ""
 		}
+		last, said = news, time.Now()
+		return s.Line()
+	})
+	ctx, stopBar := context.WithCancel(context.Background())
+	cleared := make(chan struct{})
+	go func() {
+		defer close(cleared)
+		for gap := defaults.FollowPoll; bar; gap = defaults.BarRefresh {
+			select {
+			case <-time.After(gap):
+				b.terminal.Draw(b.snapshot(ctx))
+			case <-ctx.Done():
+				b.terminal.Clear()
+				return
+			}
+		}
+	}()
+	return func() <-chan struct{} {
+		stopLines()
+		stopBar()
+		return cleared
 	}
-	return p.String()
 }
 
-func (b *batchWatch) summarise(ctx context.Context, interrupted bool) (int, error) {
-	b.mu.Lock()
-	tasks := slices.Clone(b.tasks)
-	b.mu.Unlock()
-	out := bufio.NewWriter(b.stdout)
-	if b.json {
-		out.Reset(b.stderr)
+// snapshot asks about one task for each reason, since an outage changes the reason of many and none of the tasks.
+func (b *batchWatch) snapshot(ctx context.Context) progress.Snapshot {
+	s := b.tasks.Snapshot()
+	for i, r := range s.Reasons {
+		for now, err := range b.run.List(ctx, r.Sample) {
+			if err == nil && now.State == r.State && now.Detail != "" {
+				s.Reasons[i].Text = now.Detail
+			}
+		}
+	}
+	return s
+}
+
+// askBeforeCancel asks if there is work to lose, and reports whether it did.
+func (b *batchWatch) askBeforeCancel() bool {
+	s := b.tasks.Snapshot()
+	running, queued := s.Counts[executor.Running], s.Counts[executor.Queued]
+	if running+queued == 0 || s.Ran < defaults.AskAfter && !b.inherited.Load() {
+		return false
+	}
+	go func() { // the terminal may be blocked, and the next Ctrl-C must not wait for it
+		b.say("cancel the batch, with %d running and %d queued? Press Ctrl-C again within %s to cancel; otherwise it goes on",
+			running, queued, display.Duration(defaults.AskFor))
+		b.say("to stop only this process and leave the jobs running: kill %d", os.Getpid())
+	}()
+	return true
+}
+
+// summarise prints the summary, and returns it with the exit status.
+func (b *batchWatch) summarise(ctx context.Context, interrupted bool) (string, int, error) {
+	s, err := summary.Gather(ctx, b.run, b.tasks.Has, interrupted)
+	if err != nil {
+		return "", 0, err
 	}
 	var text strings.Builder
-	display.Summary{Tasks: tasks, Workdir: b.config.Dir, Interrupted: interrupted, Logs: b.run.Logs}.Write(ctx, io.MultiWriter(&text, out))
-	status, err := exitOK, out.Flush()
-	if slices.ContainsFunc(tasks, func(s executor.Status) bool { return s.State != executor.Succeeded }) {
-		status = exitFailed
+	s.Write(&text, b.config.Dir)
+	out := b.stdout
+	if b.json {
+		out = b.stderr
 	}
-	if b.ended != nil && !interrupted {
-		b.ended(text.String(), status)
+	_, err = io.WriteString(out, text.String())
+	if !interrupted {
+		err = errors.Join(b.printErr, err)
 	}
-	return status, err
+	switch {
+	case err != nil && !errors.Is(err, syscall.EPIPE):
+		return text.String(), exitUnusable, err
+	case s.Counts[executor.Succeeded] < b.tasks.Total():
+		return text.String(), exitFailed, nil
+	}
+	return text.String(), exitOK, nil
 }

@@ -2,17 +2,26 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/explain"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/progress"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/report"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
 
@@ -38,165 +47,151 @@ func (a *app) withHint(err error) error {
 	return err
 }
 
-func (a *app) showStatus(cmd *cobra.Command, names []string) (int, error) {
-	ctx := cmd.Context()
-	run, err := a.attach(ctx)
-	if err != nil {
-		return 0, err
+// warnIfOwnerless also gives away an owner on another host that has gone quiet.
+func (a *app) warnIfOwnerless(info executor.Info) {
+	if display.Unfinished(info.Counts) == 0 {
+		return
 	}
-	defer a.close(run)
-	var tasks []executor.Status
-	counts := map[executor.State]int{}
-	for s, err := range run.List(ctx, names...) {
-		if err != nil {
-			return 0, a.withHint(err)
-		}
-		tasks = append(tasks, s)
-		counts[s.State]++
+	if info.Owner == "" {
+		a.say("this run is unfinished and has no live owner, so nothing is submitted or recorded; to go on: %s", a.hint("resume"))
+	} else if silence := explain.Silence(context.Background(), fsync.New(fsync.Options{}), info); silence > 0 {
+		a.say("this run probably has no live owner: %s has given no sign for %s; to go on: %s", info.Owner, display.Duration(silence), a.hint("resume"))
 	}
-	info, err := run.Info(ctx)
-	if err != nil {
-		return 0, err
-	}
-	out := bufio.NewWriter(a.stdout) // it keeps the first error for Flush
-	switch {
-	case a.json:
-		for _, s := range tasks {
-			_ = display.JSON(out, s)
-		}
-	case len(names) > 0:
-		for _, s := range tasks {
-			attempts, err := run.Attempts(ctx, s.Name)
-			if err != nil {
-				return 0, err
-			}
-			display.Task(out, s, attempts)
-		}
-	default:
-		display.Table(out, tasks)
-		fmt.Fprintf(out, "\n%s\nrun %s, on %s", display.Counts(counts), display.Escape(a.config.Dir), display.Escape(info.Scheduler))
-		if info.Owner != "" {
-			fmt.Fprintf(out, ", owned by %s", display.Escape(info.Owner))
-		}
-		fmt.Fprintln(out)
-	}
-	err = out.Flush()
-	a.warn(info.Warnings)
-	a.warnIfOwnerless(info)
-	return exitOK, err
 }
 
-func (a *app) warnIfOwnerless(info executor.Info) {
-	if info.Owner == "" && display.Unfinished(info.Counts) > 0 {
-		a.say("this run is unfinished and has no live owner, so nothing is submitted or recorded; to resume it, repeat its command")
-	}
+var errOwnerless = errors.New("the run has no live owner")
+
+// whileRecorded gives a context that ends with errOwnerless once the run has no live owner and over says so,
+// since a reader would then wait for ever. It looks twice, so that one owner can hand over to the next.
+func whileRecorded(parent context.Context, run *executor.Run, over func(context.Context, *fsync.FS) bool) (context.Context, func()) {
+	ctx, end := context.WithCancelCause(parent)
+	go func() {
+		files := fsync.New(fsync.Options{})
+		for was := false; ctx.Err() == nil; time.Sleep(defaults.OwnerCheck) {
+			info, err := run.Info(ctx)
+			is := err == nil && (info.Owner == "" || explain.Silence(ctx, files, info) > 0) && over(ctx, files)
+			if was && is {
+				end(errOwnerless)
+			}
+			was = is
+		}
+	}()
+	return ctx, func() { end(nil) }
 }
 
 func (a *app) logs(cmd *cobra.Command, args []string) (int, error) {
+	ctx, name, o := cmd.Context(), args[0], a.logOptions
+	run, err := a.attach(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer a.close(run)
+	copyLog := func(ctx context.Context) (int64, error) {
+		from, err := run.Logs(ctx, name, o)
+		if err != nil {
+			return 0, err
+		}
+		defer from.Close()
+		return io.Copy(a.stdout, from)
+	}
+	if !o.Follow {
+		_, err = copyLog(ctx)
+		return exitOK, a.withHint(err)
+	}
+	attempts, err := run.Attempts(ctx, name)
+	if err != nil {
+		return 0, a.withHint(err)
+	}
+	if info, err := run.Info(ctx); err == nil {
+		a.warnIfOwnerless(info)
+	}
+	if o.Attempt == 0 {
+		o.Attempt = len(attempts)
+		if !hasLatest(ctx, run, name, attempts) {
+			o.Attempt++
+		}
+	}
+	number := o.Attempt
+	following, stop := whileRecorded(ctx, run, func(ctx context.Context, files *fsync.FS) bool {
+		attempts, err := run.Attempts(ctx, name)
+		return err == nil && (len(attempts) < number || explain.HasMarker(ctx, files, attempts[number-1].Dir))
+	})
+	defer stop()
+	if o.Offset, err = copyLog(following); errors.Is(err, errOwnerless) {
+		o.Follow = false
+		_, err = copyLog(ctx)
+	}
+	return exitOK, a.withHint(err)
+}
+
+// hasLatest reports whether a task's last attempt is the one to follow, and not one still to come.
+func hasLatest(ctx context.Context, run *executor.Run, name string, attempts []executor.Attempt) bool {
+	if len(attempts) == 0 {
+		return false
+	}
+	for s := range run.List(ctx, name) {
+		if s.State.Ended() && s.Attempts == len(attempts) {
+			return true
+		}
+	}
+	return !attempts[len(attempts)-1].State.Ended()
+}
+
+func (a *app) explain(cmd *cobra.Command, args []string) (int, error) {
 	ctx := cmd.Context()
 	run, err := a.attach(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer a.close(run)
-	if a.logOptions.Follow {
-		if info, err := run.Info(ctx); err == nil {
-			a.warnIfOwnerless(info)
-		}
-	}
-	from, err := run.Logs(ctx, args[0], a.logOptions)
+	story, err := explain.Read(ctx, run, a.config.Dir, args[0])
 	if err != nil {
 		return 0, a.withHint(err)
 	}
-	defer from.Close()
-	_, err = io.Copy(a.stdout, from)
-	return exitOK, a.withHint(err)
+	out := bufio.NewWriter(a.stdout)
+	story.Write(out)
+	if err := out.Flush(); err != nil {
+		return 0, err
+	}
+	_, err = a.warnOfRun(ctx, run)
+	return exitOK, err
 }
 
-func (a *app) cancel(cmd *cobra.Command, names []string) (int, error) {
+// warnOfRun says what is wrong with the run as a whole.
+func (a *app) warnOfRun(ctx context.Context, run *executor.Run) (executor.Info, error) {
+	info, err := run.Info(ctx)
+	a.warn(info.Warnings)
+	a.warnIfOwnerless(info)
+	return info, err
+}
+
+func (a *app) report(cmd *cobra.Command, _ []string) (int, error) {
 	ctx := cmd.Context()
-	if a.config.Dir == "" {
-		if err := a.chooseUnfinished(ctx); err != nil {
-			return 0, err
-		}
-	}
-	run, err := executor.Attach(ctx, a.config.Dir)
+	run, err := a.attach(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer a.close(run)
-	var live []string
-	for s, err := range run.List(ctx, names...) {
-		if err != nil {
-			return 0, a.withHint(err)
-		}
-		if !s.State.Ended() {
-			live = append(live, s.Name)
-		}
-	}
-	slow := time.AfterFunc(defaults.Patience, func() { a.say("waiting for the jobs to end") })
-	// Even with no task live, a job may have survived an earlier cancel.
-	if len(names) == 0 {
-		err = run.CancelAll(ctx)
-	} else {
-		err = run.Cancel(ctx, names...)
-	}
-	slow.Stop()
-	switch {
-	case errors.Is(err, executor.ErrClosed), errors.Is(err, executor.ErrInvalid):
+	info, err := a.warnOfRun(ctx, run)
+	if err != nil {
 		return 0, err
-	case err != nil:
-		a.say("%v", err)
-		return exitFailed, nil
-	case len(live) == 0:
-		a.say("nothing to cancel in %s", a.config.Dir)
-		return exitOK, nil
 	}
-	counts := map[executor.State]int{}
-	for s, err := range run.List(ctx, live...) {
-		if err != nil {
-			return 0, err
-		}
-		counts[s.State]++
+	write, path := report.HTML, a.reportFile
+	if a.reportFormat == "csv" || a.reportFormat == "" && strings.EqualFold(filepath.Ext(path), ".csv") {
+		write = report.CSV
+	} else if out, ok := a.stdout.(*os.File); ok && term.IsTerminal(int(out.Fd())) || a.behindFront && progress.IsTerminalOf(os.Getppid(), 1) {
+		path = cmp.Or(path, strings.TrimLeft(filepath.Base(info.Dir), ".")+"-report.html")
 	}
-	_, err = fmt.Fprintf(a.stdout, "%s, in %s\n", display.Counts(counts), display.Escape(a.config.Dir))
-	return exitOK, err
-}
-
-// chooseUnfinished takes the only unfinished run, or the newest if there is none.
-func (a *app) chooseUnfinished(ctx context.Context) error {
-	dirs, err := workdir.Runs()
+	if path == "" || path == "-" {
+		return exitOK, write(ctx, a.stdout, run)
+	}
+	file, err := os.Create(path)
+	if err == nil {
+		err = cmp.Or(write(ctx, file, run), file.Close())
+	}
 	if err != nil {
-		return err
+		return 0, fmt.Errorf("cannot write the report: %w", err)
 	}
-	a.config.Dir = dirs[0]
-	var choices []string
-	for _, dir := range dirs {
-		info, err := infoOf(ctx, dir)
-		switch {
-		case errors.Is(err, executor.ErrNotFound): // removed since the listing
-		case err != nil:
-			return fmt.Errorf("cannot tell whether %s is unfinished (%w); give --workdir", dir, err)
-		case display.Unfinished(info.Counts) > 0:
-			a.config.Dir = dir
-			choices = append(choices, fmt.Sprintf("  --workdir %s  (%s)", display.Word(dir), display.Counts(info.Counts)))
-		}
-	}
-	if len(choices) < 2 {
-		return nil
-	}
-	a.say("%d runs are unfinished, and nothing was cancelled; choose one:", len(choices))
-	for _, choice := range choices {
-		a.say("%s", choice)
-	}
-	return errReported
-}
-
-func infoOf(ctx context.Context, dir string) (executor.Info, error) {
-	run, err := executor.Attach(ctx, dir)
-	if err != nil {
-		return executor.Info{}, err
-	}
-	defer run.Close()
-	return run.Info(ctx)
+	a.say("wrote %s", path)
+	return exitOK, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -28,6 +29,7 @@ type interrupts struct {
 	received      chan os.Signal
 	// signal may be read once first has ended.
 	signal syscall.Signal
+	ask    atomic.Pointer[func() bool]
 }
 
 // catchSignals holds for the rest of the process's life.
@@ -41,7 +43,7 @@ func catchSignals() *interrupts {
 	in.second, endSecond = context.WithCancel(context.Background())
 	go func() {
 		defer endSecond()
-		in.signal = (<-in.received).(syscall.Signal)
+		in.signal = in.awaitFirst()
 		endFirst()
 		time.Sleep(defaults.CancelHeadStart)
 		for sig := range in.received {
@@ -51,6 +53,18 @@ func catchSignals() *interrupts {
 		}
 	}()
 	return in
+}
+
+// confirmWith has a Ctrl-C call ask, which must not block. If that reports that it has asked, only another Ctrl-C counts.
+func (in *interrupts) confirmWith(ask func() bool) { in.ask.Store(&ask) }
+
+func (in *interrupts) awaitFirst() syscall.Signal {
+	for asked := (time.Time{}); ; asked = time.Now() {
+		sig := (<-in.received).(syscall.Signal)
+		if ask := in.ask.Load(); sig != syscall.SIGINT || ask == nil || time.Since(asked) <= defaults.AskFor || !(*ask)() {
+			return sig
+		}
+	}
 }
 
 // raise acts as if sig had come.

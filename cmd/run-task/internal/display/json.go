@@ -1,61 +1,97 @@
 package display
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/gridexec/gridexec/executor"
 )
 
-// JSON writes a task's state as one object on one line.
+// JSON writes a task's state as one object on one line. Reflection would be the larger part of a status.
 func JSON(w io.Writer, s executor.Status) error {
-	return writeObject(w, struct {
-		Name     string         `json:"name"`
-		State    executor.State `json:"state"`
-		Cause    *string        `json:"cause"`
-		ExitCode *int           `json:"exit_code"`
-		Evidence *string        `json:"evidence"`
-		Attempts int            `json:"attempts"`
-		JobID    *string        `json:"job_id"`
-		Dir      *string        `json:"dir"`
-		Detail   string         `json:"detail"`
-		Warnings []string       `json:"warnings"`
-		Command  string         `json:"command"`
-	}{
-		s.Name, s.State, orNull(string(s.Cause)), s.ExitCode, orNull(string(s.Evidence)), s.Attempts,
-		orNull(s.JobID), orNull(s.Dir), s.Detail, append([]string{}, s.Warnings...), s.Command,
-	})
-}
-
-func orNull(text string) *string {
-	if text == "" {
-		return nil
+	var b []byte
+	if buffered, ok := w.(*bufio.Writer); ok {
+		b = buffered.AvailableBuffer()
 	}
-	return &text
+	b = appendText(append(b, `{"name":`...), s.Name)
+	b = appendText(append(b, `,"state":`...), string(s.State))
+	b = appendOrNull(append(b, `,"cause":`...), string(s.Cause))
+	if b = append(b, `,"exit_code":`...); s.ExitCode == nil {
+		b = append(b, "null"...)
+	} else {
+		b = strconv.AppendInt(b, int64(*s.ExitCode), 10)
+	}
+	b = appendOrNull(append(b, `,"evidence":`...), string(s.Evidence))
+	b = strconv.AppendInt(append(b, `,"attempts":`...), int64(s.Attempts), 10)
+	b = appendOrNull(append(b, `,"job_id":`...), s.JobID)
+	b = appendOrNull(append(b, `,"dir":`...), s.Dir)
+	b = appendText(append(b, `,"detail":`...), s.Detail)
+	b = append(b, `,"warnings":[`...)
+	for i, warning := range s.Warnings {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = appendText(b, warning)
+	}
+	b = appendText(append(b, `],"command":`...), s.Command)
+	_, err := w.Write(append(b, "}\n"...))
+	return err
 }
 
-// writeObject also escapes the control characters that JSON allows as they are.
+func appendOrNull(b []byte, text string) []byte {
+	if text == "" {
+		return append(b, "null"...)
+	}
+	return appendText(b, text)
+}
+
+// appendText quotes text. A byte that is not UTF-8 becomes U+FFFD.
+func appendText(b []byte, text string) []byte {
+	b = append(b, '"')
+	for _, r := range text {
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', byte(r))
+		case ' ' <= r && r <= '~':
+			b = append(b, byte(r))
+		case r == '\n':
+			b = append(b, `\n`...)
+		default:
+			b = appendRune(b, r)
+		}
+	}
+	return append(b, '"')
+}
+
+// appendRune also escapes the control characters that JSON allows as they are.
+func appendRune(b []byte, r rune) []byte {
+	if strconv.IsGraphic(r) {
+		return utf8.AppendRune(b, r)
+	}
+	for _, unit := range utf16.AppendRune(nil, r) {
+		b = fmt.Appendf(b, `\u%04x`, unit)
+	}
+	return b
+}
+
+// writeObject writes any value on one line, escaped as JSON does it.
 func writeObject(w io.Writer, object any) error {
-	var plain bytes.Buffer
+	var plain strings.Builder
 	enc := json.NewEncoder(&plain)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(object); err != nil {
 		return err
 	}
-	line := bytes.NewBuffer(make([]byte, 0, plain.Len()))
-	for _, r := range plain.String() {
-		if r == '\n' || strconv.IsGraphic(r) {
-			line.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(line, `\u%04x`, unit)
-		}
+	line := make([]byte, 0, plain.Len())
+	for _, r := range strings.TrimSuffix(plain.String(), "\n") {
+		line = appendRune(line, r)
 	}
-	_, err := line.WriteTo(w)
+	_, err := w.Write(append(line, '\n'))
 	return err
 }

@@ -4,6 +4,8 @@ package display
 
 import (
 	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -15,6 +17,9 @@ import (
 
 // Escape writes control characters and stray bytes as Go would, and leaves the rest alone.
 func Escape(text string) string {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
 	var b strings.Builder
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
@@ -38,14 +43,40 @@ func Word(text string) string {
 	return quoted
 }
 
-// clip escapes text and keeps it within width characters.
-func clip(text string, width int) string {
+// Clip escapes text and keeps it within width characters.
+func Clip(text string, width int) string {
 	text = Escape(text)
 	if utf8.RuneCountInString(text) <= width {
 		return text
 	}
-	return string([]rune(text)[:width-3]) + "..."
+	return string([]rune(text)[:max(0, width-3)]) + "..."
 }
+
+// Hint is a run-task command on a run, and on any tasks named, that the user can paste.
+func Hint(command, workdir string, names ...string) string {
+	line := "run-task " + command + " --workdir " + Word(workdir)
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "-") }) {
+		line += " --"
+	}
+	for _, name := range names {
+		line += " " + Word(name)
+	}
+	return Escape(line)
+}
+
+// LastLines gives the last lines of a task's output that are not blank, without their colours.
+// A progress bar's every CR starts a line, so that it cannot push an error out of view.
+func LastLines(output []byte, n int) []string {
+	lines := strings.FieldsFunc(colour.ReplaceAllString(string(output), ""), func(r rune) bool { return r == '\n' || r == '\r' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	var last []string
+	for _, line := range lines[max(0, len(lines)-n):] {
+		last = append(last, strings.Clone(Clip(strings.ReplaceAll(line, "\t", "    "), 500)))
+	}
+	return last
+}
+
+var colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
 // Tasks counts tasks in words.
 func Tasks(n int) string {
@@ -55,7 +86,8 @@ func Tasks(n int) string {
 	return fmt.Sprintf("%d tasks", n)
 }
 
-var states = []executor.State{
+// States is every state, in the order in which they are shown.
+var States = []executor.State{
 	executor.Succeeded, executor.Failed, executor.Cancelled, executor.Running, executor.Queued, executor.Waiting,
 }
 
@@ -63,7 +95,7 @@ var states = []executor.State{
 func Counts(counts map[executor.State]int) string {
 	total := 0
 	var parts []string
-	for _, state := range states {
+	for _, state := range States {
 		if n := counts[state]; n > 0 {
 			total += n
 			parts = append(parts, fmt.Sprintf("%d %s", n, state))

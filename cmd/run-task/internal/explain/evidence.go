@@ -1,0 +1,106 @@
+package explain
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/gridexec/gridexec/executor"
+)
+
+// markerFlags says in words what a marker's key means when it is 1.
+var markerFlags = map[string]string{
+	"oom_kill":       "the kernel killed a process for memory",
+	"missing_output": "a declared output was missing",
+	"old_output":     "a declared output was older than the attempt",
+}
+
+// toldElsewhere are the marker's keys that other lines give.
+const toldElsewhere = " version job host started_ms ended_ms cpu_ms peak_memory outputs signal why "
+
+func (a *attempt) markerSays() string {
+	m := a.marker
+	switch {
+	case !a.looked:
+		return ""
+	case m.missing() && a.Evidence == executor.EvidenceMarker:
+		return "it was read then, and has been removed since"
+	case m.missing() && !a.State.Ended():
+		return "none yet"
+	case m.missing():
+		return "none"
+	case m.err != nil:
+		return "not read: " + m.err.Error()
+	case !m.whole():
+		return "it is empty or cut short, and so is no evidence"
+	}
+	lines := strings.Split(strings.TrimSuffix(m.text, "\nend\n"), "\n")
+	facts := []string{"exit code " + lines[0]}
+	if signal := m.fact("signal"); signal != "" {
+		facts = append(facts, "the job received SIG"+signal)
+	}
+	for _, line := range lines[1:] {
+		if key, value, _ := strings.Cut(line, "="); value != "0" && !strings.Contains(toldElsewhere, " "+key+" ") {
+			facts = append(facts, cmp.Or(markerFlags[key], strings.ReplaceAll(strings.TrimSuffix(line, "=1"), "_", " ")))
+		}
+	}
+	if why := m.fact("why"); why != "" {
+		facts = append(facts, why)
+	}
+	return strings.Join(facts, "; ")
+}
+
+func (a *attempt) schedulerSays() string {
+	switch {
+	case a.JobState != "":
+		return a.JobState
+	case !a.State.Ended():
+		return ""
+	case a.Evidence == executor.EvidenceScheduler:
+		return a.Detail
+	case a.Evidence != "":
+		return "its record was not needed, or added nothing"
+	case a.Cause == executor.CauseLost:
+		return "it has no usable record of the job"
+	}
+	return ""
+}
+
+// reasoning says why the verdict follows from the evidence.
+func (a *attempt) reasoning() string {
+	var why string
+	switch {
+	case !a.State.Ended() && a.marker.whole():
+		why = "none yet. It has ended, but only the run's owner can record that"
+	case !a.State.Ended():
+		return strings.TrimSuffix("none yet: "+a.Detail, ": ")
+	case a.Cause == executor.CauseLost:
+		why = "Nothing shows how it ended, so it is called neither a success nor a failure of its own, and is not retried"
+	case a.Cause == executor.CauseNeverStarted:
+		why = "Its command did not run, and no longer can, so sending it again is safe"
+	case a.Evidence == executor.EvidenceNotice:
+		why = "The marker could not be read, and the job's notice in the inbox says the same in brief"
+	case a.Evidence == executor.EvidenceScheduler && a.Started.IsZero():
+		why = "With no marker to go by, the scheduler's word decides"
+	case a.Evidence == executor.EvidenceScheduler:
+		why = "The marker shows that the job was interrupted, so the scheduler's reason outranks the exit code"
+	case a.Evidence == executor.EvidenceMarker:
+		why = cmp.Or(byMarker[a.Cause], "The job's own marker says so")
+		if a.State == executor.Succeeded {
+			why = "The marker has exit code 0, no signal and no missing output"
+		}
+	}
+	if !a.State.Ended() || a.Detail == "" {
+		return why
+	}
+	return strings.TrimSuffix(a.Detail+". "+why, ". ")
+}
+
+var byMarker = map[executor.Cause]string{
+	executor.CauseExit:          "The marker shows no signal and no kill for memory, so the code is the command's own",
+	executor.CauseSignal:        "A job that was signalled is no success, whatever its code, and the scheduler gave no reason",
+	executor.CauseOutOfMemory:   "The marker records that kill, which outranks the exit code, since part of a pipe can die unnoticed",
+	executor.CauseMissingOutput: "A success must leave every declared output behind, as seen from the compute node",
+	executor.CauseTimeLimit:     "The marker records that the time was up, which outranks the exit code",
+	executor.CauseIdle:          "The watchdog ended it under --kill-idle, and recorded that in the marker",
+	executor.CauseSlow:          "The watchdog ended it under --kill-slow, and recorded that in the marker",
+}

@@ -1,0 +1,73 @@
+package report
+
+import (
+	"context"
+	"encoding/csv"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/executor"
+)
+
+var columns = []string{
+	"name", "state", "cause", "exit_code", "evidence", "attempts", "job_id", "host", "submitted", "started", "ended",
+	"time_asked_s", "time_used_s", "cpus_asked", "cpu_used_s", "mem_asked_mb", "mem_used_mb", "dir", "detail", "warnings", "command",
+}
+
+// CSV writes a row for each task, with the figures of its latest attempt. What is not known is empty.
+func CSV(ctx context.Context, w io.Writer, run *executor.Run) error {
+	out := csv.NewWriter(w)
+	err := out.Write(columns)
+	if err == nil {
+		err = each(ctx, run, func(t *task) error { return out.Write(row(t)) })
+	}
+	if err != nil {
+		return err
+	}
+	out.Flush()
+	return out.Error()
+}
+
+func row(t *task) []string {
+	const mega = 1 << 20
+	a, code := &t.last, ""
+	if t.ExitCode != nil {
+		code = strconv.Itoa(*t.ExitCode)
+	}
+	return []string{
+		text(t.Name), string(t.State), text(string(t.Cause)), code, text(string(t.Evidence)), strconv.Itoa(t.Attempts), text(t.JobID), text(a.Host),
+		instant(a.Submitted), instant(a.Started), instant(a.Ended),
+		amount(a.Resources.Time.Seconds()), amount(display.Elapsed(a).Seconds()), amount(float64(a.Resources.CPUs)), amount(a.CPU.Seconds()),
+		amount(float64(a.Resources.Memory) / mega), amount(float64(a.PeakMemory) / mega),
+		text(t.Dir), text(t.Detail), text(strings.Join(t.Warnings, "; ")), text(t.Command),
+	}
+}
+
+// formula finds where a spreadsheet could begin one. In many locales a semicolon starts a new cell, quotes or not.
+var formula = regexp.MustCompile(`(^|;)([\pZ"]*[-=+@＝＋－＠])`)
+
+// text makes a cell that stays text.
+func text(cell string) string {
+	if cell = display.Escape(cell); cell == "" || cell[0] >= '/' && cell[0] <= 'z' && !strings.ContainsAny(cell, ";=@") {
+		return cell
+	}
+	return formula.ReplaceAllString(cell, "$1'$2")
+}
+
+func instant(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func amount(n float64) string {
+	if n <= 0 {
+		return ""
+	}
+	return strings.TrimSuffix(strings.TrimRight(strconv.FormatFloat(n, 'f', 3, 64), "0"), ".")
+}

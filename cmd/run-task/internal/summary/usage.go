@@ -1,0 +1,205 @@
+package summary
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// Meter compares what tasks asked for with what they used. Its zero value is ready.
+type Meter struct {
+	usages    []*Usage
+	byRequest map[request]*Usage
+}
+
+type request struct {
+	memory int64
+	time   time.Duration
+	cpus   int
+}
+
+// Usage is that of the tasks with one request, or with many if there are too many to tell apart.
+type Usage struct {
+	Tasks              int
+	memory, time, cpus measure
+	// spread says that the tasks span nodes, of which only the first is measured.
+	spread bool
+}
+
+// measure is one resource, in bytes, seconds or CPUs.
+type measure struct {
+	leastAsked, mostAsked float64
+	used                  []float64
+	// short counts the tasks that ran out of it, and outgrown is the most that one of them had.
+	short    int
+	outgrown float64
+}
+
+// Add takes a task's attempts. Only a success, or running out, shows what a task needs.
+func (m *Meter) Add(attempts []executor.Attempt) {
+	if len(attempts) == 0 {
+		return
+	}
+	a := &attempts[len(attempts)-1]
+	if a.State != executor.Succeeded && a.Cause != executor.CauseOutOfMemory && a.Cause != executor.CauseTimeLimit {
+		return
+	}
+	r := request{a.Resources.Memory, a.Resources.Time, a.Resources.CPUs}
+	u := m.byRequest[r]
+	if u == nil {
+		if m.byRequest == nil {
+			m.byRequest = map[request]*Usage{}
+		}
+		asked := func(n float64) measure { return measure{leastAsked: n, mostAsked: n} }
+		u = &Usage{memory: asked(float64(r.memory)), time: asked(r.time.Seconds()), cpus: asked(float64(r.cpus))}
+		m.byRequest[r], m.usages = u, append(m.usages, u)
+	}
+	u.Tasks++
+	u.spread = u.spread || a.Resources.Nodes > 1 || a.Resources.Tasks > 1
+	elapsed := display.Elapsed(a).Seconds()
+	switch {
+	case a.Cause == executor.CauseOutOfMemory:
+		u.memory.ranOut(float64(a.PeakMemory))
+	case a.Cause == executor.CauseTimeLimit:
+		u.time.ranOut(elapsed)
+	case elapsed > 0:
+		u.time.used, u.cpus.used = append(u.time.used, elapsed), append(u.cpus.used, a.CPU.Seconds()/max(1, elapsed))
+	}
+	if a.State == executor.Succeeded && a.PeakMemory > 0 {
+		u.memory.used = append(u.memory.used, float64(a.PeakMemory))
+	}
+}
+
+func (m *measure) ranOut(at float64) {
+	m.short++
+	m.outgrown = max(m.outgrown, cmp.Or(m.mostAsked, at))
+}
+
+func (m *measure) merge(o measure) {
+	m.leastAsked, m.mostAsked = min(m.leastAsked, o.leastAsked), max(m.mostAsked, o.mostAsked)
+	m.used, m.short, m.outgrown = append(m.used, o.used...), m.short+o.short, max(m.outgrown, o.outgrown)
+}
+
+// Usage gives the commonest request first. It may be called once.
+func (m *Meter) Usage() []Usage {
+	var all []Usage
+	for _, u := range m.usages {
+		if len(all) == 0 || len(m.usages) <= defaults.SummaryRequests {
+			all = append(all, *u)
+			continue
+		}
+		all[0].Tasks, all[0].spread = all[0].Tasks+u.Tasks, all[0].spread || u.spread
+		all[0].memory.merge(u.memory)
+		all[0].time.merge(u.time)
+		all[0].cpus.merge(u.cpus)
+	}
+	for _, u := range all {
+		slices.Sort(u.memory.used)
+		slices.Sort(u.time.used)
+		slices.Sort(u.cpus.used)
+	}
+	slices.SortStableFunc(all, func(a, b Usage) int { return b.Tasks - a.Tasks })
+	return all
+}
+
+// WorthTelling is false for short tasks that asked for nothing.
+func (u *Usage) WorthTelling() bool {
+	asked := u.memory.mostAsked+u.time.mostAsked+u.cpus.mostAsked > 0
+	return asked || u.memory.short+u.time.short > 0 || u.time.most() >= defaults.UsageWorthTelling.Seconds()
+}
+
+func (m *measure) most() float64 {
+	if len(m.used) == 0 {
+		return 0
+	}
+	return m.used[len(m.used)-1]
+}
+
+// Row compares one resource.
+type Row struct{ What, Asked, Used string }
+
+// Rows leaves out what was neither asked for nor measured.
+func (u *Usage) Rows() (rows []Row) {
+	add := func(what string, m *measure, format func(float64) string) {
+		row := Row{what, "nothing", "an unknown amount"}
+		switch {
+		case m.mostAsked == 0 && len(m.used)+m.short == 0:
+			return
+		case m.leastAsked == 0 && m.mostAsked > 0:
+			row.Asked = "up to " + format(m.mostAsked)
+		case m.leastAsked < m.mostAsked:
+			row.Asked = format(m.leastAsked) + " to " + format(m.mostAsked)
+		case m.mostAsked > 0:
+			row.Asked = format(m.mostAsked)
+		}
+		switch n := len(m.used); {
+		case n == 1:
+			row.Used = format(m.most())
+		case n > 1:
+			row.Used = fmt.Sprintf("%s typically, %s at most", format(m.used[n/2]), format(m.most()))
+		case m.short > 0:
+			row.Used = "all of it"
+		}
+		if m.short > 0 {
+			row.Used += "; " + display.Tasks(m.short) + " ran out"
+		}
+		rows = append(rows, row)
+	}
+	add("memory", &u.memory, func(n float64) string { return display.Size(int64(n)) })
+	add("time", &u.time, func(n float64) string { return display.Duration(seconds(n)) })
+	if !u.spread {
+		add("CPUs", &u.cpus, display.Number)
+	}
+	return rows
+}
+
+// Suggestion is flags under which every one of these tasks should fit.
+func (u *Usage) Suggestion() string {
+	var flags []string
+	need := func(m *measure, margin float64) float64 { return max(m.most()*margin, 2*m.outgrown) }
+	if n := need(&u.memory, defaults.MemoryMargin); n > 0 && (!u.spread || u.memory.short > 0) {
+		flags = append(flags, "--mem "+RoundMemory(int64(n)))
+	}
+	if n := need(&u.time, defaults.TimeMargin); n > 0 {
+		flags = append(flags, "--time "+RoundTime(seconds(n)))
+	}
+	// An average hides a task's parallel phases, so only a request far above it is called too large.
+	if n := max(1, math.Ceil(u.cpus.most())); len(u.cpus.used) > 0 && !u.spread && 2*n <= u.cpus.mostAsked {
+		flags = append(flags, fmt.Sprintf("--cpus %.0f", n))
+	}
+	return strings.Join(flags, " ")
+}
+
+func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
+
+// RoundMemory rounds up to a value for --mem.
+func RoundMemory(bytes int64) string {
+	const mega, giga = 1 << 20, 1 << 30
+	switch {
+	case bytes <= 1000*mega:
+		return fmt.Sprint(roundUp(bytes, 100*mega)/mega, "M")
+	case bytes <= 4*giga:
+		return display.Size(roundUp(bytes, giga/2))
+	}
+	return fmt.Sprint(roundUp(bytes, giga)/giga, "G")
+}
+
+// RoundTime rounds up to a value for --time. A job needs some minutes in any case, for a slow start.
+func RoundTime(d time.Duration) string {
+	switch {
+	case d <= time.Hour:
+		return display.Duration(roundUp(d, 5*time.Minute))
+	case d <= 4*time.Hour:
+		return display.Duration(roundUp(d, 30*time.Minute))
+	}
+	return display.Duration(roundUp(d, time.Hour))
+}
+
+func roundUp[N ~int64](n, step N) N { return (n + step - 1) / step * step }
