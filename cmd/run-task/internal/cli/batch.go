@@ -3,7 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -18,32 +20,44 @@ import (
 )
 
 func (a *app) batch(cmd *cobra.Command, args []string) (int, error) {
-	file, dir, err := a.readTaskFile(args[0])
+	template := a.batchTemplate(args[1:])
+	file, dir, err := a.readTaskFile(args[0], template)
 	if err != nil {
 		return 0, err
 	}
+	a.warn(file.Notes)
 	a.config.Dir = cmp.Or(a.config.Dir, dir)
 	a.stopBrokenBatch()
+	// The plan is for the whole file, so that a task left out is checked, and is not taken as removed.
 	plan, err := a.preview(cmd.Context(), file.Tasks)
 	if err != nil {
 		return 0, file.Locate(err)
 	}
-	a.say("%s; work directory %s", display.Tasks(len(file.Tasks)), a.config.Dir)
-	if line, repeat := display.Plan(plan, a.rerunFailed); repeat || a.dryRun {
-		a.say("%s", line)
+	beyondLimit, err := a.chooseTasks(cmd.Context(), file, &plan)
+	if err != nil {
+		return 0, err
 	}
-	a.warn(plan.Warnings)
-	if a.dryRun {
-		if err := a.printDryRun(plan, file.Tasks); err != nil {
-			return 0, err
-		}
+	if len(file.Tasks) == 0 && !slices.ContainsFunc(plan.Removed, func(s executor.Status) bool { return !s.State.Ended() }) {
+		a.say("nothing is left to run")
+		return exitOK, nil
 	}
-	if err := a.checkChanged(plan); err != nil || a.dryRun {
+	if err := a.showPlan(plan, file.Tasks); err != nil || a.dryRun {
 		return exitOK, err
 	}
 	return a.own(func(run *executor.Run, in *interrupts) (int, error) {
 		a.cancelRemoved(in.first, run, plan.Removed)
-		if _, err := run.Submit(in.first, file.Tasks, a.submitOptions()); err != nil && !in.happened() {
+		a.holdBack(in.first, run, beyondLimit)
+		if len(file.Tasks) == 0 {
+			return exitOK, nil
+		}
+		var err error
+		if template.Given() {
+			err = makeOutputParents(in.first, file, plan)
+		}
+		if err == nil {
+			_, err = run.Submit(in.first, file.Tasks, a.submitOptions())
+		}
+		if err != nil && !in.happened() {
 			return 0, file.Locate(err)
 		}
 		file.Tasks = nil // the run has them now, and may last for days
@@ -51,12 +65,27 @@ func (a *app) batch(cmd *cobra.Command, args []string) (int, error) {
 	})
 }
 
+// showPlan also refuses a plan that would repeat much.
+func (a *app) showPlan(plan executor.Plan, tasks []executor.Task) error {
+	a.say("%s; work directory %s", display.Tasks(len(tasks)), a.config.Dir)
+	if line, repeat := display.Plan(plan, a.rerunFailed); repeat || a.dryRun {
+		a.say("%s", line)
+	}
+	a.warn(plan.Warnings)
+	if a.dryRun {
+		if err := a.printDryRun(plan, tasks); err != nil {
+			return err
+		}
+	}
+	return a.checkChanged(plan)
+}
+
 func isStdin(path string) bool {
 	return slices.Contains([]string{"-", "/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"}, path)
 }
 
 // readTaskFile also returns the file's default work directory.
-func (a *app) readTaskFile(path string) (file *taskfile.File, dir string, err error) {
+func (a *app) readTaskFile(path string, template taskfile.Template) (file *taskfile.File, dir string, err error) {
 	name, from := "stdin", a.stdin
 	if !isStdin(path) {
 		f, err := os.Open(path)
@@ -72,15 +101,17 @@ func (a *app) readTaskFile(path string) (file *taskfile.File, dir string, err er
 			}
 		}
 	}
-	data, err := taskfile.Read(name, from)
-	if err != nil {
+	content := sha256.New()
+	if file, err = taskfile.Read(name, io.TeeReader(from, content), a.task, template); err != nil {
 		return nil, "", err
 	}
 	if dir == "" {
-		dir = workdir.ForContent(data)
+		dir = workdir.ForContent(content.Sum(nil))
 	}
-	file, err = taskfile.Parse(name, data, a.task)
-	return file, dir, err
+	if template.Given() {
+		dir = workdir.WithTemplate(dir, template.Script, template.Argv)
+	}
+	return file, dir, nil
 }
 
 func (a *app) checkChanged(plan executor.Plan) error {

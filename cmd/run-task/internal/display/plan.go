@@ -54,6 +54,7 @@ func DryRun(w io.Writer, p executor.Planned, t *executor.Task) error {
 	}
 	add("env", t.Env...)
 	add("output", t.Outputs...)
+	add("optional-output", t.OptionalOutputs...)
 	for _, s := range settings.All {
 		switch value := s.Get(t).(type) {
 		case nil:
@@ -86,6 +87,9 @@ func DryRunJSON(w io.Writer, p executor.Planned, t *executor.Task) error {
 	}
 	if len(t.Outputs) > 0 {
 		object["outputs"] = t.Outputs
+	}
+	if len(t.OptionalOutputs) > 0 {
+		object["optional-outputs"] = t.OptionalOutputs
 	}
 	if len(t.Env) > 0 {
 		env := map[string]string{}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/settings"
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 type setter func(*executor.Task, json.RawMessage) error
@@ -23,6 +24,8 @@ var keys = func() map[string]setter {
 		"name":    func(t *executor.Task, v json.RawMessage) (err error) { t.Name, err = word(v); return err },
 		"cwd":     func(t *executor.Task, v json.RawMessage) (err error) { t.Dir, err = word(v); return err },
 		"outputs": func(t *executor.Task, v json.RawMessage) (err error) { t.Outputs, err = words(v); return err },
+
+		"optional-outputs": func(t *executor.Task, v json.RawMessage) (err error) { t.OptionalOutputs, err = words(v); return err },
 	}
 	for _, s := range settings.All {
 		keys[s.Name] = func(t *executor.Task, v json.RawMessage) error { return set(s, t, v) }
@@ -31,10 +34,7 @@ var keys = func() map[string]setter {
 }()
 
 func parseJSON(text string, task *executor.Task) error {
-	if !utf8.ValidString(text) {
-		return errors.New("not UTF-8, which JSON must be; save the file as UTF-8")
-	}
-	if strings.HasPrefix(strings.TrimSpace(text), "[") {
+	if strings.HasPrefix(text, "[") {
 		return errors.New("a JSON array, where each line must be one object; jq -c '.[]' converts an array of tasks")
 	}
 	var object json.RawMessage
@@ -126,7 +126,7 @@ func setEnv(t *executor.Task, v json.RawMessage) error {
 	if v[0] != '{' {
 		return errors.New(`must be an object, like {"NAME": "value"}`)
 	}
-	seen := map[string]bool{}
+	seen, size := map[string]bool{}, 0
 	err := eachMember(v, func(name string, raw json.RawMessage) error {
 		value, err := word(raw)
 		switch {
@@ -136,6 +136,9 @@ func setEnv(t *executor.Task, v json.RawMessage) error {
 			return fmt.Errorf("%q is not the name of a variable", name)
 		case seen[name]:
 			return fmt.Errorf("%q is there twice", name)
+		}
+		if size += len(name) + len(value) + len("=\x00"); size > defaults.MaxEnvBytes {
+			return fmt.Errorf("the task's environment has over %d bytes, which is the limit; put the values in a file", defaults.MaxEnvBytes)
 		}
 		seen[name] = true
 		t.Env = append(t.Env, name+"="+value)

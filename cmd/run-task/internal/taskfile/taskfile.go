@@ -1,24 +1,19 @@
-// Package taskfile reads a file of tasks: one shell command a line, or JSON Lines.
+// Package taskfile reads a file of tasks: shell commands, JSON Lines, or rows that fill a template.
 package taskfile
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-	"mvdan.cc/sh/v3/syntax"
-
+	"github.com/gridexec/gridexec/cmd/run-task/internal/outputs"
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
-
-const formats = "a task file has one shell command a line, or is JSON Lines"
 
 // File is the tasks of one file.
 type File struct {
@@ -27,52 +22,27 @@ type File struct {
 	Tasks []executor.Task
 	// Lines has the line number of each task.
 	Lines []int
+	// Notes say how the file was read, where its author may have meant something else.
+	Notes []string
 }
 
-// Read returns the bytes of a task file, and refuses a sheet or an input without end.
-func Read(name string, r io.Reader) ([]byte, error) {
-	if slices.Contains([]string{".csv", ".tsv", ".xlsx", ".xls", ".ods"}, extension(name)) {
-		return nil, fmt.Errorf("%s: this is a sheet, and its rows are not commands; %s", name, formats)
+// Read makes a task of each line or row, starting from a copy of base.
+func Read(name string, r io.Reader, base executor.Task, t Template) (*File, error) {
+	f := &File{Name: name}
+	var err error
+	switch {
+	case slices.Contains([]string{".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"}, f.extension()):
+		err = fmt.Errorf("%s: this is %s", name, workbook)
+	case t.Given():
+		err = f.readRows(r, base, t)
+	default:
+		err = f.readCommands(r, base, t)
 	}
-	data, err := io.ReadAll(io.LimitReader(r, defaults.MaxTaskFileBytes+1))
-	if len(data) > defaults.MaxTaskFileBytes {
-		return nil, fmt.Errorf("%s: larger than %d MiB; split it into several batches", name, defaults.MaxTaskFileBytes>>20)
+	if err == nil {
+		err = f.checkDistinct()
 	}
-	return data, err
-}
-
-// Parse makes a task of each line, starting from a copy of base.
-func Parse(name string, data []byte, base executor.Task) (*File, error) {
-	lines, err := split(name, data)
 	if err != nil {
 		return nil, err
-	}
-	if len(lines) == 0 {
-		return nil, fmt.Errorf("%s: holds no task; %s", name, formats)
-	}
-	// One line decides for the whole file, so that its broken neighbours never reach a shell.
-	firstJSON := slices.IndexFunc(lines, func(l line) bool { return meantAsJSON(l.text) })
-	parse := parseShell
-	if firstJSON >= 0 || slices.Contains([]string{".jsonl", ".ndjson", ".json"}, extension(name)) {
-		parse = parseJSON
-	}
-	f := &File{Name: name, Tasks: make([]executor.Task, len(lines)), Lines: make([]int, len(lines))}
-	named := map[string]int{}
-	for i, l := range lines {
-		f.Tasks[i], f.Lines[i] = base, l.number
-		task := &f.Tasks[i]
-		if err := parse(l.text, task); err != nil {
-			if firstJSON > i {
-				err = fmt.Errorf("%w (line %d makes this file JSON Lines)", err, lines[firstJSON].number)
-			}
-			return nil, fmt.Errorf("%s:%d: %w", name, l.number, err)
-		}
-		if first, taken := named[task.Name]; taken {
-			return nil, fmt.Errorf("%s:%d: the name %q is also at %s:%d; give each task its own", name, l.number, task.Name, name, first)
-		}
-		if task.Name != "" {
-			named[task.Name] = l.number
-		}
 	}
 	return f, nil
 }
@@ -80,66 +50,64 @@ func Parse(name string, data []byte, base executor.Task) (*File, error) {
 // Locate puts the file and line in place of the index in an executor.TaskError.
 func (f *File) Locate(err error) error {
 	if bad, ok := errors.AsType[*executor.TaskError](err); ok {
-		return fmt.Errorf("%s:%d: %w", f.Name, f.Lines[bad.Index], bad.Err)
+		return f.errorf(f.Lines[bad.Index], "%w", bad.Err)
 	}
 	return err
 }
 
-func extension(name string) string { return strings.ToLower(filepath.Ext(name)) }
-
-type line struct {
-	number int
-	text   string
+func (f *File) errorf(line int, format string, args ...any) error {
+	return fmt.Errorf("%s:%d: %w", f.Name, line, fmt.Errorf(format, args...))
 }
 
-// split returns the lines that are neither blank nor comments.
-func split(name string, data []byte) ([]line, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	// Where lines end in LF, a CR inside one is part of its command.
-	text, end := string(data), "\n"
-	if !strings.Contains(text, end) {
-		end = "\r"
-	}
-	var lines []line
-	number := 0
-	for l := range strings.SplitSeq(text, end) {
-		number++
-		if strings.Contains(l, "\x00") {
-			return nil, fmt.Errorf("%s:%d: a NUL byte, so this is a binary file or UTF-16 without a byte order mark; %s", name, number, formats)
+func (f *File) note(line int, format string, args ...any) {
+	f.Notes = append(f.Notes, f.errorf(line, format, args...).Error())
+}
+
+func (f *File) extension() string { return strings.ToLower(filepath.Ext(f.Name)) }
+
+func (f *File) namedAsSheet() bool { return slices.Contains([]string{".csv", ".tsv"}, f.extension()) }
+
+func (f *File) namedAsJSON() bool {
+	return slices.Contains([]string{".jsonl", ".ndjson", ".json"}, f.extension())
+}
+
+func (f *File) tooMany(line int) error {
+	return f.errorf(line, "more than %d tasks, which is the limit; split the file into several batches", defaults.MaxTasks)
+}
+
+// reserve makes room at once, since growing would hold the tasks twice.
+func (f *File) reserve(n int) {
+	f.Tasks, f.Lines = make([]executor.Task, 0, n), make([]int, 0, n)
+}
+
+func (f *File) add(line int, base executor.Task) *executor.Task {
+	f.Tasks, f.Lines = append(f.Tasks, base), append(f.Lines, line)
+	return &f.Tasks[len(f.Tasks)-1]
+}
+
+func (f *File) checkDistinct() error {
+	cwd, _ := os.Getwd() // the executor reports a directory that has gone
+	named, written := map[string]int{}, map[string]int{}
+	for i := range f.Tasks {
+		task, line := &f.Tasks[i], f.Lines[i]
+		if first, taken := named[task.Name]; taken {
+			return f.errorf(line, "the name %.200q is also at %s:%d; give each task its own", task.Name, f.Name, first)
 		}
-		if trimmed := strings.TrimSpace(l); trimmed != "" && trimmed[0] != '#' {
-			lines = append(lines, line{number, strings.TrimRight(l, "\r")})
+		if task.Name != "" {
+			named[task.Name] = line
+		}
+		for _, output := range slices.Concat(task.Outputs, task.OptionalOutputs) {
+			key := outputs.Key(cwd, task, output)
+			if first, taken := written[key]; taken && first != line {
+				return f.errorf(line, "the output %.200q is also that of %s:%d, and one task would overwrite the other's; give each its own", output, f.Name, first)
+			}
+			written[key] = line
 		}
 	}
-	return lines, nil
-}
-
-// jsonStart matches a key, whatever punctuation is before it, and the start of an array.
-var jsonStart = regexp.MustCompile(`^(?:\W*["'“][\w-]+["'”]\s*:(?:\s|["'“\[{\d])|\[[{"]|\[\s*[{\]]|\[$)`)
-
-// meantAsJSON tells JSON, whole or broken, from shell text, where "{ a; b; }" is a group.
-func meantAsJSON(text string) bool {
-	text = strings.TrimSpace(text)
-	if jsonStart.MatchString(text) {
-		return true
-	}
-	if text[0] != '{' {
-		return false
-	}
-	if !strings.HasPrefix(text, "{ ") && !strings.HasPrefix(text, "{\t") {
-		return true
-	}
-	_, err := syntax.NewParser().Parse(strings.NewReader(strings.ToValidUTF8(text, "x")), "")
-	return err != nil
-}
-
-func parseShell(text string, task *executor.Task) error {
-	if backslashes := len(text) - len(strings.TrimRight(text, `\`)); backslashes%2 == 1 {
-		return errors.New("ends in a backslash, but each line is a task of its own; join the lines")
-	}
-	task.Script = text
 	return nil
+}
+
+// HasOutputs reports whether any task must leave a file behind.
+func (f *File) HasOutputs() bool {
+	return slices.ContainsFunc(f.Tasks, func(t executor.Task) bool { return len(t.Outputs) > 0 })
 }

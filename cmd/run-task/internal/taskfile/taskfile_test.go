@@ -7,35 +7,20 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/gridexec/gridexec/executor"
 )
 
-func parse(text string) (*File, error) { return Parse("f", []byte(text), executor.Task{}) }
-
-func TestEncodingsAndLineEndsGiveTheSameTasks(t *testing.T) {
-	const plain = "# note\necho é\n\n  \nls\n"
-	utf16 := func(order unicode.Endianness) string {
-		text, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(plain, "\n", "\r\n"))
-		require.NoError(t, err)
-		return text
-	}
-	for _, text := range []string{
-		plain, "\ufeff" + plain, strings.TrimSuffix(plain, "\n"), strings.ReplaceAll(plain, "\n", "\r\n"),
-		strings.ReplaceAll(plain, "\n", "\r"), utf16(unicode.LittleEndian), utf16(unicode.BigEndian),
-	} {
-		f, err := parse(text)
-		require.NoError(t, err, "%q", text)
-		assert.Equal(t, []executor.Task{{Script: "echo é"}, {Script: "ls"}}, f.Tasks, "%q", text)
-		assert.Equal(t, []int{2, 5}, f.Lines, "%q", text)
-	}
+func read(name, text string, t Template) (*File, error) {
+	return Read(name, strings.NewReader(text), executor.Task{}, t)
 }
+
+func parse(text string) (*File, error) { return read("f", text, Template{}) }
 
 func TestShellLinesArriveUnchanged(t *testing.T) {
 	for _, text := range []string{
-		"{ a; b; } >x", `{ "$prog" a; } | b`, "{ cat caf\xe9; }", `[ -e x ] || a`, `[[ "a" ]]`, `curl -d '{"command": "x"}' u`,
-		"  cat caf\xe9 # 100% $x ", "tr -d '\r' <a", `echo \\`, `"$prog" a:b`,
+		"{ a; b; } >x", `{ "$prog" a; } | b`, "{ cat café; }", `[ -e x ] || a`, `[[ "a" ]]`, `curl -d '{"command": "x"}' u`,
+		"cat café # 100% $x", "tr -d '\r' <a", `echo \\`, `"$prog" a:b`,
 	} {
 		for _, file := range []string{text + "\r\n", text + "\n", "\ufeff" + text + "\ntrue\n"} {
 			f, err := parse(file)
@@ -55,17 +40,17 @@ func TestBrokenJSONNeverReachesAShell(t *testing.T) {
 		_, err := parse(text)
 		assert.ErrorContains(t, err, "f:1: ", "%q", text)
 	}
-	_, err := Parse("f.JSONL", []byte("echo a"), executor.Task{})
+	_, err := read("f.JSONL", "echo a", Template{})
 	assert.ErrorContains(t, err, "broken JSON")
 }
 
 func TestKeysOverrideFlagsForTheirOwnLineOnly(t *testing.T) {
 	base := executor.Task{Resources: executor.Resources{CPUs: 2, Queue: "q", SubmitArgs: []string{"-x"}}, AllowOOM: true}
-	f, err := Parse("f", []byte(`{"name":7,"command":["a",1.10],"cwd":"d","env":{"B":"x\ny","A":1},"outputs":["o"],"cpus":4,"mem":"1G",`+
+	f, err := Read("f", strings.NewReader(`{"name":7,"command":["a",1.10],"cwd":"d","env":{"B":"x\ny","A":1},"outputs":["o"],"cpus":4,"mem":"1G",`+
 		`"time":"1:00:00","gpus":"a100:1","nodes":2,"ntasks":3,"queue":null,"account":"c","submit-arg":["-y"],"retries":1,"fault_retries":0,"allow-oom":false}
-{"command":"b"}`), base)
+{"command":"b","optional_outputs":"p"}`), base, Template{})
 	require.NoError(t, err)
-	base.Script = "b"
+	base.Script, base.OptionalOutputs = "b", []string{"p"}
 	assert.Equal(t, []executor.Task{{
 		Name: "7", Argv: []string{"a", "1.10"}, Dir: "d", Env: []string{"A=1", "B=x\ny"}, Outputs: []string{"o"},
 		Resources: executor.Resources{
@@ -87,16 +72,42 @@ func TestBadLinesAreNamedWithTheirCause(t *testing.T) {
 		`{"command":"a","cpus":true}`:             "text or a number",
 		`{"command":["a",null]}`:                  "item 2",
 		`{"command":"caf\udce9"}`:                 "not a character",
-		"{\"command\":\"caf\xe9\"}":               "not UTF-8",
+		"cat é\ncat \xe9":                         "f:2: line 1 is UTF-8 and line 2 is not",
+		"cat \x81":                                "neither UTF-8 nor Windows-1252",
+		"PK\x03\x04\x00":                          "f: this is a zip archive or a workbook",
+		"```sh\nls\n```":                          "f:1: a Markdown code fence",
+		"echo 'a\rls\rls\r":                       "f:1: a carriage return",
+		`"echo ""a"" > b"`:                        "as a spreadsheet saves a cell",
 		`{"name":"a"}`:                            `"command" is missing`,
 		"# nothing\n":                             "holds no task",
 		"a \\\n b":                                "f:1: ends in a backslash",
 		"a\nPK\x03\x04\x00":                       "f:2: a NUL byte",
 
 		`{"name":"n","command":"a"}` + "\n\n" + `{"name":"n","command":"b"}`: `f:3: the name "n" is also at f:1`,
+
+		`{"command":"a","outputs":"d/o"}` + "\n" + `{"command":"b","cwd":"d","outputs":"./o"}`: `f:2: the output "./o" is also that of f:1`,
 	} {
 		_, err := parse(text)
 		assert.ErrorContains(t, err, want, text)
+	}
+}
+
+func TestASheetIsNeverRunAsCommandsWhateverItIsNamed(t *testing.T) {
+	for _, text := range []string{
+		"sample,r1\n", "s1,a.fq\ns2,b.fq", "id\tfile\ns1\ta.fq", "id;file\ns1;a.fq", "Run 7\n\nSample ID,Read 1\nliver 1,a.fq",
+		"\"sample\",\"r1\"\n\"s1\",\"a\"", "s1\td/a.fq\ns2\td/b.fq", "Sample ID\tMass (mg)\ns1\t4",
+	} {
+		_, err := parse(text)
+		assert.ErrorContains(t, err, "looks like a sheet", "%q", text)
+		_, err = read("f.sh", text, Template{})
+		assert.NoError(t, err, "%q", text)
+	}
+	for _, text := range []string{
+		"cd a; make\nmodule load b; aligner c", "aligner a,b\naligner c,d", "aligner\ta\naligner\tb", "true;true\nfalse;true", "echo a,b\nsort a,b",
+		"A=1;aligner\nA=2;aligner", "aligner -k 1,2 a\ncaller -k 1,2 b",
+	} {
+		_, err := parse(text)
+		assert.NoError(t, err, "%q", text)
 	}
 }
 

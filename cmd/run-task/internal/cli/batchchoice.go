@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/outputs"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/taskfile"
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// chooseTasks applies --skip-existing and then --limit to a file and its plan. It returns the tasks
+// beyond the limit that the run would start by itself.
+func (a *app) chooseTasks(ctx context.Context, file *taskfile.File, plan *executor.Plan) (waiting []string, err error) {
+	if !a.skipExisting && a.rowLimit == 0 {
+		return nil, nil
+	}
+	exists, err := a.existingOutputs(ctx, file, *plan)
+	if err != nil {
+		return nil, err
+	}
+	var skipped []string
+	kept, beyond := 0, 0
+	for i, p := range plan.Tasks {
+		if a.rowLimit > 0 && kept == a.rowLimit {
+			if beyond++; p.State == executor.Waiting {
+				waiting = append(waiting, p.Name)
+			}
+			continue
+		}
+		switch skip, err := exists(i); {
+		case err != nil:
+			return nil, fmt.Errorf("%s:%d: %w", file.Name, file.Lines[i], err)
+		case skip:
+			skipped = append(skipped, file.Tasks[i].Outputs[0])
+		default:
+			file.Tasks[i].Name = p.Name // one of several equal tasks keeps its rank
+			file.Tasks[kept], file.Lines[kept], plan.Tasks[kept] = file.Tasks[i], file.Lines[i], p
+			kept++
+		}
+	}
+	file.Tasks, file.Lines, plan.Tasks = file.Tasks[:kept], file.Lines[:kept], plan.Tasks[:kept]
+	if n := len(skipped); n > 0 {
+		if n > defaults.ListedSkips {
+			skipped = append(skipped[:defaults.ListedSkips], "...")
+		}
+		a.say("skipping %s whose outputs exist: %s", display.Tasks(n), strings.Join(skipped, ", "))
+	}
+	if beyond > 0 {
+		a.say("--limit %d leaves out %s; repeat the command without it to run the rest", a.rowLimit, display.Tasks(beyond))
+	}
+	return waiting, nil
+}
+
+// existingOutputs returns the test of --skip-existing for the task at an index.
+func (a *app) existingOutputs(ctx context.Context, file *taskfile.File, plan executor.Plan) (func(int) (bool, error), error) {
+	if !a.skipExisting {
+		return func(int) (bool, error) { return false, nil }, nil
+	}
+	if !file.HasOutputs() {
+		return nil, fmt.Errorf(`--skip-existing goes by outputs, and no task of %s has any; give --output with a template, or "outputs" in JSON Lines`, file.Name)
+	}
+	files, err := outputs.New()
+	if err != nil {
+		return nil, err
+	}
+	return func(i int) (bool, error) {
+		if !outputs.Skippable(plan.Tasks[i]) {
+			return false, nil
+		}
+		return files.Exist(ctx, &file.Tasks[i])
+	}, files.DoubtUnfinished(ctx, a.config.Dir, plan)
+}
+
+// makeOutputParents leaves out tasks that are done, whose directories users may since have deleted.
+func makeOutputParents(ctx context.Context, file *taskfile.File, plan executor.Plan) error {
+	files, err := outputs.New()
+	if err != nil {
+		return err
+	}
+	for i, p := range plan.Tasks {
+		if p.State == executor.Succeeded && !p.Changed {
+			continue
+		}
+		if err := files.MakeParents(ctx, &file.Tasks[i]); err != nil {
+			return &executor.TaskError{Index: i, Err: err}
+		}
+	}
+	return nil
+}
+
+// holdBack cancels waiting tasks beyond --limit. The command without it runs them again.
+func (a *app) holdBack(ctx context.Context, run *executor.Run, waiting []string) {
+	if len(waiting) == 0 {
+		return
+	}
+	a.say("cancelling %s that waited beyond the limit", display.Tasks(len(waiting)))
+	if err := run.Cancel(ctx, waiting...); err != nil && ctx.Err() == nil {
+		a.say("warning: %v", err)
+	}
+}

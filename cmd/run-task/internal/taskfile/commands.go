@@ -1,0 +1,130 @@
+package taskfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/sheet"
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+const templateHint = "give a template, as in: run-task batch FILE -- PROGRAM {COLUMN}"
+
+// readCommands reads a file whose lines carry their own commands.
+func (f *File) readCommands(r io.Reader, base executor.Task, t Template) error {
+	if f.namedAsSheet() {
+		return fmt.Errorf("%s: this is a sheet, and its rows are not commands; %s", f.Name, templateHint)
+	}
+	if err := t.applyLiterally(&base); err != nil {
+		return err
+	}
+	lines, err := f.commandLines(r)
+	if err != nil {
+		return err
+	}
+	if len(lines) == 0 {
+		return fmt.Errorf("%s: holds no task; give one shell command a line, or JSON Lines", f.Name)
+	}
+	// One line decides for the whole file, so that its broken neighbours never reach a shell.
+	firstJSON := slices.IndexFunc(lines, func(l sheet.Line) bool { return meantAsJSON(l.Text) })
+	parse := parseShell
+	if firstJSON >= 0 || f.namedAsJSON() {
+		parse = parseJSON
+	} else if row := firstRow(lines); row > 0 && f.extension() != ".sh" {
+		return f.errorf(row, "this looks like a sheet, whose rows are not commands; %s. If they are commands, end the file's name in .sh", templateHint)
+	}
+	f.reserve(len(lines))
+	for i, l := range lines {
+		if err := parse(l.Text, f.add(l.Number, base)); err != nil {
+			if firstJSON > i {
+				err = fmt.Errorf("%w (line %d makes this file JSON Lines)", err, lines[firstJSON].Number)
+			}
+			return f.errorf(l.Number, "%w", err)
+		}
+	}
+	return nil
+}
+
+// commandLines leaves out comments, and the spaces around each line.
+func (f *File) commandLines(r io.Reader) ([]sheet.Line, error) {
+	var lines []sheet.Line
+	var open line // a command that has a CR inside its quotes
+	err := f.eachLine(r, func(l line) error {
+		if open.number > 0 {
+			l.number, l.text = open.number, open.text+"\r"+l.text
+		}
+		text := strings.Trim(l.text, " \t")
+		switch {
+		case text[0] == '#':
+			return nil
+		case l.endsInCR && open.number > 0:
+			return f.unclosed(open) // CR may be what ends this file's lines
+		case l.endsInCR && insideQuotes(text):
+			open = l
+			return nil
+		case len(lines) == defaults.MaxTasks:
+			return f.tooMany(l.number)
+		case len(text) > defaults.MaxEnvBytes && meantAsJSON(text):
+			if err := parseJSON(text, &executor.Task{}); err != nil {
+				return f.errorf(l.number, "%w", err)
+			}
+		}
+		lines, open = append(lines, sheet.Line{Number: l.number, Text: text}), line{}
+		return nil
+	})
+	if err == nil && open.number > 0 {
+		err = f.unclosed(open)
+	}
+	return lines, err
+}
+
+func (f *File) unclosed(l line) error {
+	return f.errorf(l.number, `a carriage return comes before a quote is closed; close the quote, or write the character as $'\r'`)
+}
+
+func insideQuotes(text string) bool {
+	if !strings.ContainsAny(text, `'"`) || meantAsJSON(text) {
+		return false
+	}
+	_, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	return syntax.IsIncomplete(err)
+}
+
+// jsonStart matches a key, whatever punctuation is before it, and the start of an array.
+var jsonStart = regexp.MustCompile(`^(?:\W*["'“][\w-]+["'”]\s*:(?:\s|["'“\[{\d])|\[[{"]|\[\s*[{\]]|\[$)`)
+
+// meantAsJSON tells JSON, whole or broken, from shell text, where "{ a; b; }" is a group.
+func meantAsJSON(text string) bool {
+	if jsonStart.MatchString(text) {
+		return true
+	}
+	if text[0] != '{' {
+		return false
+	}
+	if !strings.HasPrefix(text, "{ ") && !strings.HasPrefix(text, "{\t") {
+		return true
+	}
+	_, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	return err != nil
+}
+
+func parseShell(text string, task *executor.Task) error {
+	if backslashes := len(text) - len(strings.TrimRight(text, `\`)); backslashes%2 == 1 {
+		return errors.New("ends in a backslash, but each line is a task of its own; join the lines")
+	}
+	if cells := sheet.Cells(text, "\t"); text[0] == '"' && len(cells) == 1 && wholeCommand.MatchString(cells[0]) {
+		return errors.New("the whole line is in quotes, as a spreadsheet saves a cell; paste the commands into a text editor, and save them there")
+	}
+	task.Script = text
+	return nil
+}
+
+// wholeCommand matches a program and arguments that a spreadsheet would quote, and no likely path.
+var wholeCommand = regexp.MustCompile(`^[\w./-]+ .*[",;]`)

@@ -1,0 +1,72 @@
+package template
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// Argv compiles a program and its arguments. Each stays one argument, and the text that
+// follows "sh -c" is filled as shell text.
+func Argv(words []string, columns *Columns) ([]*Template, error) {
+	templates := make([]*Template, len(words))
+	for i, word := range words {
+		compile := Plain
+		if isScript(words[:i]) {
+			compile = Shell
+		}
+		t, err := compile(word, columns)
+		if err != nil {
+			return nil, err
+		}
+		if reader := rereader(words[:i]); reader != "" {
+			for _, s := range t.slots {
+				s.filling = filling{quote: inert(reader)}
+			}
+		}
+		templates[i] = t
+	}
+	return templates, nil
+}
+
+func isShell(program string) bool {
+	return slices.Contains([]string{"sh", "bash", "dash", "ash", "ksh", "zsh"}, path.Base(program))
+}
+
+// isScript reports whether the word after these is the text of a shell's -c. The shell may be
+// anywhere among them, as after "apptainer exec IMAGE".
+func isScript(before []string) bool {
+	hasC := false
+	for i := len(before) - 1; i >= 0; i-- {
+		switch word := before[i]; {
+		case isShell(word):
+			return hasC
+		case strings.HasPrefix(word, "--"):
+		case strings.HasPrefix(word, "-") || strings.HasPrefix(word, "+"):
+			hasC = hasC || strings.Contains(word, "c")
+		case i == 0 || !takesOption(before[i-1]):
+			return false
+		}
+	}
+	return false
+}
+
+// takesOption recognises the "-o" of "-o pipefail", also at the end of "-euo".
+func takesOption(word string) bool {
+	return len(word) > 1 && strings.ContainsAny(word[:1], "-+") && strings.ContainsAny(word[len(word)-1:], "oO")
+}
+
+// rereader names the program among these words that hands the next one to a shell whose quoting we do not control.
+func rereader(before []string) string {
+	if len(before) == 0 {
+		return ""
+	}
+	program := path.Base(before[0])
+	if slices.Contains([]string{"eval", "trap", "alias", "ssh", "su", "watch", "parallel"}, program) {
+		return program
+	}
+	if last := before[len(before)-1]; last == "--wrap" || last == "-c" && slices.Contains([]string{"csh", "tcsh", "fish", "flock"}, program) {
+		return program
+	}
+	return ""
+}
