@@ -15,14 +15,15 @@ func drawReport(t *rapid.T) Report {
 	flag := func() bool { return rapid.Bool().Draw(t, "flag") }
 	return Report{
 		Code: rapid.IntRange(0, 255).Draw(t, "code"), Signal: rapid.SampledFrom([]string{"", "TERM", "USR1"}).Draw(t, "signal"),
-		OOMKill: flag(), TimeLimit: flag(), MissingOutput: flag(), OldOutput: flag(), NotStarted: flag(),
+		OOMKill: flag(), TimeLimit: flag(), Idle: flag(), Slow: flag(), Cancelled: flag(),
+		MissingOutput: flag(), OldOutput: flag(), NotStarted: flag(),
 	}
 }
 
 func drawMarker(t *rapid.T) Marker {
 	count := func() int64 { return rapid.Int64Range(0, 1<<42).Draw(t, "count") }
 	name := rapid.OneOf(rapid.Just("end"), rapid.StringMatching(`[ -~]{0,8}`))
-	m := Marker{Report: drawReport(t), Job: name.Draw(t, "job"), Host: name.Draw(t, "host"), CPU: time.Duration(count()) * time.Millisecond, PeakMemory: count()}
+	m := Marker{Report: drawReport(t), Job: name.Draw(t, "job"), Host: name.Draw(t, "host"), Why: name.Draw(t, "why"), CPU: time.Duration(count()) * time.Millisecond, PeakMemory: count()}
 	if rapid.Bool().Draw(t, "timed") {
 		m.Started, m.Ended = time.UnixMilli(count()), time.UnixMilli(count())
 	}
@@ -86,8 +87,8 @@ func TestANoticeCarriesTheWholeReport(t *testing.T) {
 
 func TestAnUnknownFlagNeverPassesForASuccess(t *testing.T) {
 	for name, accepted := range map[string]bool{
-		"1.1.0.idle": false, "1.1.0.old_output,idle": false, "1.1.0.oom_kill,idle": false, "1.1.0.sig": false,
-		"1.1.3.idle": true, "1.1.0.idle,sigTERM": true, "1.1.0.time_limit,idle": true,
+		"1.1.0.novel": false, "1.1.0.old_output,novel": false, "1.1.0.oom_kill,novel": false, "1.1.0.sig": false,
+		"1.1.3.novel": true, "1.1.0.novel,sigTERM": true, "1.1.0.time_limit,novel": true,
 	} {
 		_, err := ParseNotice(name)
 		assert.Equal(t, accepted, err == nil, name)
@@ -102,8 +103,8 @@ func TestOtherNamesAreNotNotices(t *testing.T) {
 }
 
 func TestAnEnvironmentsHashDependsOnlyOnWhatItSets(t *testing.T) {
-	hash, content := EncodeEnv([]string{"B=0", "A=1\n", "no entry", "=x", "C=\x00", "B=2"})
-	assert.Equal(t, "$'A=1\\012'\n$'B=2'\nend\n", string(content))
+	hash, content := EncodeEnv([]string{"B=0", "A=1\n", "no entry", "=x", "C=\x00", "PWD=/", "GRIDEXEC_TASK=outer", "B=2"})
+	assert.Equal(t, "gx_file_plain=(\n$'A=1\\012'\n$'B=2'\n)\ngx_file_special=(\n)\n: end\n", string(content))
 	same, _ := EncodeEnv([]string{"B=2", "A=1\n"})
 	other, _ := EncodeEnv([]string{"B=2", "A=1"})
 	assert.Equal(t, hash, same)
@@ -129,7 +130,7 @@ func FuzzParseMarker(f *testing.F) {
 
 func FuzzParseNotice(f *testing.F) {
 	f.Add("12345.2.0.-")
-	f.Add("1.1.143.sigTERM,oom_kill,idle")
+	f.Add("1.1.143.sigTERM,oom_kill,novel")
 	f.Fuzz(func(t *testing.T, name string) {
 		n, err := ParseNotice(name)
 		if err != nil {

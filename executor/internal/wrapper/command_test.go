@@ -132,21 +132,15 @@ func TestOutputsOfAFailureAreNotChecked(t *testing.T) {
 	assert.Equal(t, rundir.Report{Code: 2}, f.marker().Report)
 }
 
-func TestAPackRunsInTurnPastFencesAndFailures(t *testing.T) {
+func TestAnOptionalOutputIsDescribedAndNeverFailsATask(t *testing.T) {
 	f := parallel(t)
-	id := func(i int) rundir.AttemptID { return rundir.AttemptID{Task: first.Task + i, Number: first.Number} }
-	require.NoError(t, os.MkdirAll(f.Dir.File(id(1), rundir.ClaimFile), 0o700))
-	status := f.run(
-		Attempt{Script: "echo a$A$B >>ran; exit 4", Env: []string{"A=1"}, EnvHash: f.envFile("B=2")},
-		Attempt{Script: "echo b >>ran"},
-		Attempt{Script: "sleep 600", Time: time.Millisecond},
-		Attempt{Script: "echo d$A$B >>ran; ls /proc/$$/fd >>ran; :"},
-	)
-	assert.Equal(t, 4, status)
-	assert.Equal(t, "a12\nd\n"+f.jobDescriptors(), f.read(f.in("ran")))
-	assert.True(t, f.markerOf(id(2)).TimeLimit)
-	assert.Equal(t, rundir.Report{}, f.markerOf(id(3)).Report)
-	assert.Len(t, f.notices(), 3)
+	f.write(f.in("old"), "12345")
+	require.NoError(t, os.Chtimes(f.in("old"), time.Time{}, time.Now().Add(-time.Hour)))
+	script := f.script(Attempt{Script: "echo >a; echo b >b", Outputs: []string{"a"}, Optional: []string{"absent", "old", "b"}})
+	assert.Equal(t, 0, f.startScript(f.shim(script, "ls", `: >"${0%/*}/../listed"`)).wait())
+	assert.Equal(t, rundir.Report{}, f.marker().Report)
+	assert.Equal(t, []rundir.Output{{Size: 1}, {Missing: true, Size: -1}, {Old: true, Size: 5}, {Size: 2}}, f.marker().Outputs)
+	assert.NoFileExists(t, f.in("listed"))
 }
 
 func TestOOMKillsCountOnlyInTheJobsOwnCgroup(t *testing.T) {

@@ -2,18 +2,16 @@ package wrapper
 
 import (
 	"os"
-	"os/signal"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/executor/internal/rundir"
-	"github.com/gridexec/gridexec/internal/lab"
 )
 
 var printsEnv = []string{"/usr/bin/env", "-0"}
@@ -28,11 +26,29 @@ func TestEnvironmentsAreLaidOverEachOther(t *testing.T) {
 	f.jobEnv = []string{"PATH=/job", "JOB=job", "FILE=job", "TASK=job", "GRID_ID=job", "GRID_OWN=job", "TMPDIR=job", "TMPDIR2=job", "GPU_DEVICES=job"}
 	hash := f.envFile("FILE=file", "TASK=file", "GRID_ID=file", "GRID_CONF=file", "TMPDIR=file", "TMPDIR2=file", "GPU_DEVICES=file", "PWD=/file")
 	require.Equal(t, 0, f.run(Attempt{Argv: printsEnv, EnvHash: hash, Env: []string{"TASK=task", "GRID_OWN=task"}}))
-	shells := regexp.MustCompile(`^(_|SHLVL|OLDPWD)=`)
+	shells := regexp.MustCompile(`^(_|SHLVL|OLDPWD|GRIDEXEC_.*)=`)
 	assert.ElementsMatch(t, []string{
 		"PATH=/job", "JOB=job", "FILE=file", "TASK=task", "GRID_ID=job", "GRID_OWN=task", "GRID_CONF=file",
 		"TMPDIR=job", "TMPDIR2=file", "GPU_DEVICES=job", "PWD=" + f.cwd,
 	}, slices.DeleteFunc(f.printedEnv(), shells.MatchString))
+}
+
+func TestATaskKnowsItsNameAttemptAndResources(t *testing.T) {
+	const script = `echo "$GRIDEXEC_TASK|$GRIDEXEC_ATTEMPT|$GRIDEXEC_CPUS|${GRIDEXEC_MEM_MB-unset}"; false`
+	outer := []string{"GRIDEXEC_TASK=outer", "GRIDEXEC_ATTEMPT=9", "GRIDEXEC_CPUS=9", "GRIDEXEC_MEM_MB=9", "PATH=" + os.Getenv("PATH")}
+	for want, a := range map[string]Attempt{
+		"a '$b|2|4|300\n": {Name: "a '$b", CPUs: 4, Memory: 300 << 20},
+		"c|2|1|unset\n":   {Name: "c"},
+	} {
+		f := newFixture(t)
+		f.jobEnv, a.EnvHash, a.Script = outer, f.envFile(outer...), script
+		require.Equal(t, 1, f.run(a))
+		assert.Equal(t, want, f.stdout())
+		again := exec.Command(bash(), f.file(rundir.RepeatFile))
+		again.Env = outer
+		out, _ := again.Output()
+		assert.Equal(t, want, string(out))
+	}
 }
 
 // awkwardEnv is what bash passes on unchanged from its own environment.
@@ -42,7 +58,7 @@ func awkwardEnv() []string {
 		"PATH=/nowhere", "LC_ALL=xx_XX.bogus", "CDPATH=/", "TMOUT=1", "FUNCNEST=1", "GLOBIGNORE=*", "POSIXLY_CORRECT=y",
 		"odd.name-1=x", "BASH_ENV=/dev/null",
 	}
-	names := regexp.MustCompile(`gx_\w+`).FindAllString(string(Script(Submit{})), -1)
+	names := regexp.MustCompile(`gx_\w+`).FindAllString(string(Script(everything)), -1)
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
 		env = append(env, name+"=the user's")
@@ -116,11 +132,11 @@ func TestTheJobsShellOptionsReachTheTaskAndSpareTheWrapper(t *testing.T) {
 	}
 }
 
-// trace runs an attempt and returns the system calls of all its processes.
-func (f *fixture) trace(calls string, a Attempt) string {
+// trace runs a job and returns the system calls of all its processes.
+func (f *fixture) trace(calls string, attempts ...Attempt) string {
 	f.need("strace")
 	f.via = []string{"strace", "-f", "-qq", "-s", "4096", "-e", "signal=none", "-e", "trace=" + calls, "-o", f.in("trace")}
-	require.Equal(f, 0, f.run(a))
+	require.Equal(f, 0, f.run(attempts...))
 	return f.read(f.in("trace"))
 }
 
@@ -132,19 +148,4 @@ func TestOrdinaryValuesAreInNoArgv(t *testing.T) {
 	trace := f.trace("execve", Attempt{Script: "true", EnvHash: hash, Env: []string{"OWN=hunter2"}})
 	assert.Contains(t, trace, "BASH_FUNC_module")
 	assert.NotContains(t, trace, "hunter2")
-}
-
-func TestANoOpCostsOneProgramBesidesItself(t *testing.T) {
-	f := parallel(t)
-	if signal.Ignored(syscall.SIGHUP) || signal.Ignored(syscall.SIGINT) {
-		lab.Skip(t, "counting programs needs a test that ignores no signal")
-	}
-	trace := f.trace("execve,clone,clone3,fork,vfork,write", Attempt{Argv: []string{"true"}, EnvHash: f.envFile("PATH="+os.Getenv("PATH"), "_=x", "SHLVL=2")})
-	var programs []string
-	for _, match := range regexp.MustCompile(`execve\("[^"]*/([^"/]*)"`).FindAllStringSubmatch(trace, -1) {
-		programs = append(programs, match[1])
-	}
-	assert.Equal(t, []string{"mkdir", "true"}, programs[1:])
-	assert.Len(t, regexp.MustCompile(`(clone3?|fork)\(`).FindAllString(trace, -1), 3, "mkdir, the guard and the command")
-	assert.Regexp(t, `write\(1, "0\\nversion=1\\n[^"]*\\nend\\n"`, trace, "the marker takes one write")
 }

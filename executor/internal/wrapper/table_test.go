@@ -1,13 +1,9 @@
 package wrapper
 
 import (
-	"bytes"
-	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,11 +12,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/gridexec/gridexec/executor/internal/rundir"
+	"github.com/gridexec/gridexec/grid"
 )
 
 var awkwardText = []string{
 	"", " ", ";", " ; }", "\n#SBATCH -x\n", "\n#$ -q x", "\r\n#BSUB", "\n#PBS", "'", `\`, `\047`, "$(exit)", "`", "!!", "~", "*", "{a,b}",
-	"a=b", "é", "\xff\x81'", "\x01", "\x7f", "\n" + tableStart + "0; exit\n",
+	"a && b; c", "a=b", "é", "\xff\x81'", "\x01", "\x7f", "\n" + tableStart + "0; exit\n",
 }
 
 func textGen() *rapid.Generator[string] {
@@ -34,7 +31,9 @@ func attemptGen(t *rapid.T) Attempt {
 	return Attempt{
 		ID:   rundir.AttemptID{Task: rapid.IntMin(1).Draw(t, "task"), Number: rapid.IntMin(1).Draw(t, "number")},
 		Name: text(), Hash: text(), Script: text(), Dir: text(), EnvHash: text(), Argv: list(), Env: list(), Outputs: list(),
-		Time: time.Duration(rapid.Int64().Draw(t, "time")), AllowOOM: rapid.Bool().Draw(t, "allow"),
+		Optional: list(), Setup: text(), CPUs: rapid.Int().Draw(t, "cpus"), Memory: rapid.Int64().Draw(t, "memory"),
+		Rules: rapid.SampledFrom([]Rules{{}, {Idle: time.Hour, Watch: []string{"a b"}}}).Draw(t, "rules"),
+		Time:  time.Duration(rapid.Int64().Draw(t, "time")), AllowOOM: rapid.Bool().Draw(t, "allow"),
 	}
 }
 
@@ -45,14 +44,21 @@ func TestTheTableComesBackWholeAndLooksLikeNoDirective(t *testing.T) {
 		parsed, err := ParseScript(append([]byte("#!/bin/bash\ngrid_index=0\n"), script...))
 		require.NoError(t, err)
 		require.Equal(t, jobs, parsed)
-		require.Regexp(t, `^[\n -"$-~]*$`, string(script[len(source):]))
-		_, err = ParseScript(script[:rapid.IntRange(len(source), len(script)-1).Draw(t, "cut")])
+		data := len(appendSource(nil, Submit{Jobs: jobs}))
+		require.Regexp(t, `^[\t\n -"$-~]*$`, string(script[data:]))
+		_, err = ParseScript(script[:rapid.IntRange(data, len(script)-1).Draw(t, "cut")])
 		require.Error(t, err)
 	})
 }
 
-func TestTheWrapperIsVerbatimAndLooksLikeNoDirective(t *testing.T) {
-	assert.True(t, bytes.HasPrefix(Script(Submit{}), []byte(source)))
+// everything is a submit that needs every part of the script.
+var everything = Submit{
+	Traits: grid.Traits{JobVariables: []string{"A"}, JobCgroup: "*"},
+	Jobs:   [][]Attempt{{{Setup: ":", Outputs: []string{"a"}}, {Rules: Rules{Idle: time.Hour}}}},
+}
+
+func TestTheWrapperLooksLikeNoDirective(t *testing.T) {
+	source := string(Script(everything))
 	assert.Regexp(t, `^[\t\n -~]*$`, source)
 	assert.NotRegexp(t, `(?m)^\s*#(\S|\s*(SBATCH|BSUB|PBS|\$))`, source)
 }
@@ -72,7 +78,7 @@ func TestAJobParsesOnlyItsOwnRow(t *testing.T) {
 	f := parallel(t)
 	f.index = 999
 	f.Jobs = slices.Repeat([][]Attempt{{{ID: first, Script: "other"}}}, f.index)
-	j := f.startScript(strings.ReplaceAll(f.script(leavesTrace), " other ", " ) ' "))
+	j := f.startScript(strings.ReplaceAll(f.script(leavesTrace), " other\t", " ) ' \t"))
 	assert.Equal(t, 0, j.wait())
 	assert.Empty(t, j.output())
 	assert.FileExists(t, f.in("ran"))
@@ -80,10 +86,11 @@ func TestAJobParsesOnlyItsOwnRow(t *testing.T) {
 
 func TestAJobWithoutAWholeRowRunsNothing(t *testing.T) {
 	f := parallel(t)
-	script := f.script(Attempt{Argv: []string{"touch", "ran", "; }", "more"}})
+	script := f.script(Attempt{Argv: []string{"touch", "ran", "\tend", "end", "more"}})
 	for _, broken := range []string{
 		script[:strings.LastIndex(script, " more")],
-		script[:strings.LastIndex(script, "' more")],
+		script[:strings.LastIndex(script, "' end")],
+		strings.TrimSuffix(script, "d\n"),
 		strings.Replace(script, "grid_index=0", "grid_index=1", 1),
 		strings.Replace(script, "grid_index=0", "grid_index=undefined", 1),
 		strings.Replace(script, "grid_index=0", "", 1),
@@ -114,43 +121,4 @@ func FuzzQuote(f *testing.F) {
 		require.NoError(t, err)
 		require.Equal(t, "<"+text+">", string(out))
 	})
-}
-
-// BenchmarkNoOp runs as many jobs at a time as -cpu says.
-func BenchmarkNoOp(b *testing.B) {
-	for _, rows := range []int{1, 1000} {
-		b.Run(fmt.Sprint("rows=", rows), func(b *testing.B) {
-			dir := rundir.Dir(b.TempDir())
-			var env []string
-			for i := range 60 {
-				env = append(env, fmt.Sprintf("VARIABLE_%d=%060d", i, i))
-			}
-			hash, content := rundir.EncodeEnv(env)
-			for _, path := range []string{dir.Envs(), dir.Inbox(), dir.Jobs(), dir.Shard(0)} {
-				require.NoError(b, os.MkdirAll(path, 0o700))
-			}
-			require.NoError(b, os.WriteFile(dir.Format(), []byte("gridexec 1\n"+runID+"\n"), 0o600))
-			require.NoError(b, os.WriteFile(dir.Env(hash), content, 0o600))
-			scripts := make(chan string, b.N)
-			jobs := slices.Repeat([][]Attempt{{{ID: first, Script: strings.Repeat("x", 200)}}}, rows)
-			for i := range b.N {
-				jobs[rows-1] = []Attempt{{ID: rundir.AttemptID{Task: 1, Number: i + 1}, Argv: []string{"true"}, Dir: "/", EnvHash: hash}}
-				path := dir.Script(fmt.Sprint(i))
-				require.NoError(b, os.WriteFile(path, fmt.Appendf(nil, "grid_index=%d\n%s", rows-1, Script(Submit{Dir: dir, RunID: runID, Jobs: jobs})), 0o600))
-				scripts <- path
-			}
-			var cpu atomic.Int64
-			b.ResetTimer()
-			b.RunParallel(func(pb *testing.PB) {
-				for pb.Next() {
-					cmd := exec.Command(bash(), <-scripts)
-					cmd.Env = []string{"PATH=/usr/bin:/bin"}
-					assert.NoError(b, cmd.Run())
-					cpu.Add(int64(cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()))
-				}
-			})
-			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "tasks/s")
-			b.ReportMetric(float64(cpu.Load())/1e6/float64(b.N), "cpu-ms/task")
-		})
-	}
 }

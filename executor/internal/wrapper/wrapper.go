@@ -1,11 +1,9 @@
-// Package wrapper makes the script that a job runs: one fixed bash file, then a table of attempts.
+// Package wrapper makes the script that a job runs: fixed bash, then a table of attempts.
 package wrapper
 
 import (
 	"bytes"
-	_ "embed"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,9 +12,6 @@ import (
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
-
-//go:embed wrapper.bash
-var source string
 
 // Attempt is what the wrapper needs to run one attempt, and an owner to recover it.
 // Its strings may hold any byte but NUL.
@@ -57,12 +52,15 @@ type Submit struct {
 	Lanes int
 	// Window, if positive, is how long after its start a job may still begin an attempt that is not the first of its lane.
 	Window time.Duration
+	// DirsMade says that the owner has made the attempts' directories, which saves a job its mkdir.
+	// A job still makes one that it does not find.
+	DirsMade bool
 }
 
 // settings are the data that only tests change.
 type settings struct {
-	visibilityWait, killGrace, leftoverWait, signalWait, noticeWait time.Duration
-	cgroupList, cgroupRoot                                          string
+	visibilityWait, killGrace, leftoverWait, signalWait, noticeWait, cancelFirst time.Duration
+	cgroupList, cgroupRoot                                                       string
 }
 
 var standard = settings{
@@ -71,6 +69,7 @@ var standard = settings{
 	leftoverWait:   defaults.LeftoverWait,
 	signalWait:     defaults.SignalWait,
 	noticeWait:     defaults.NoticeWait,
+	cancelFirst:    defaults.FirstCancelLook,
 	cgroupList:     "/proc/self/cgroup",
 	cgroupRoot:     "/sys/fs/cgroup",
 }
@@ -80,13 +79,17 @@ func Script(s Submit) []byte { return standard.script(s) }
 
 func (c settings) script(s Submit) []byte {
 	ms := func(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
-	out := append([]byte(source), '\n')
-	if slices.ContainsFunc(slices.Concat(s.Jobs...), func(a Attempt) bool { return len(a.Rules.words()) > 0 }) {
-		out = append(append(out, watchdogSource...), '\n')
+	out := appendSource(make([]byte, 0, 16<<10), s)
+	dirsMade := ""
+	if s.DirsMade {
+		dirsMade = "1"
 	}
 	for _, setting := range [][2]string{
 		{"run", string(s.Dir)},
 		{"run_id", s.RunID},
+		{"lanes", strconv.Itoa(max(s.Lanes, 1))},
+		{"window", ms(max(s.Window, 0) + time.Millisecond - 1)},
+		{"dirs_made", dirsMade},
 		{"job_cgroup", s.Traits.JobCgroup},
 		{"cgroup_list", c.cgroupList},
 		{"cgroup_root", c.cgroupRoot},
@@ -95,17 +98,27 @@ func (c settings) script(s Submit) []byte {
 		{"leftover_wait", ms(c.leftoverWait)},
 		{"signal_wait", ms(c.signalWait)},
 		{"notice_wait", ms(c.noticeWait)},
+		{"cancel_first", ms(c.cancelFirst)},
+		{"cancel_slowest", ms(defaults.SlowestCancelLook)},
+		{"ahead", strconv.Itoa(defaults.FirstDirsAhead)},
+		{"most_ahead", strconv.Itoa(defaults.MostDirsAhead)},
 		{"refresh_entries", strconv.Itoa(defaults.RefreshEntries)},
 		{"max_argument", strconv.Itoa(defaults.MaxInlineScriptBytes)},
 	} {
-		out = fmt.Appendf(out, "gx_%s=%s\n", setting[0], rundir.Quote(setting[1]))
+		out = appendSetting(out, setting[0], setting[1])
 	}
-	out = append(appendWords(append(out, "gx_keep_job_variables"...), s.Traits.JobVariables), '\n')
+	if len(s.Traits.JobVariables) > 0 {
+		out = append(appendWords(append(out, "gx_keep_job_variables"...), s.Traits.JobVariables), '\n')
+	}
 	out = fmt.Appendf(out, "%s%d; exit\n", tableStart, len(s.Jobs))
 	for _, attempts := range s.Jobs {
 		out = append(appendRow(out, attempts), '\n')
 	}
 	return out
+}
+
+func appendSetting(out []byte, name, value string) []byte {
+	return fmt.Appendf(out, "gx_%s=%s\n", name, rundir.Quote(value))
 }
 
 // Table is the end of a script, which is all that ParseScript needs.

@@ -1,0 +1,90 @@
+# From the first look at the run to the claim. What no later attempt could get past sets gx_halt.
+#
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # The parts of the script share their variables.
+
+# Sets gx_unseen to the first path that the attempt needs and cannot see. Fails for another run.
+gx_look() {
+	local gx_format gx_expected="gridexec 1"$'\n'"$gx_run_id"$'\n'
+	IFS= read -r -d '' gx_format 2>/dev/null <"$gx_run/format"
+	if [[ $gx_expected != "$gx_format"* ]]; then
+		gx_log "$gx_run/format belongs to another run"
+		gx_halt=1
+		return 1
+	elif [[ $gx_format != "$gx_expected" ]]; then
+		gx_unseen=$gx_run/format
+	elif [[ ! -d ${gx_dir%/*} ]]; then
+		gx_unseen=${gx_dir%/*}
+	elif [[ $gx_env_read != ":$gx_env_hash" ]] && ! gx_read_env; then
+		gx_unseen=$gx_run/env/$gx_env_hash
+	elif ! cd -- "$gx_cwd" 2>/dev/null; then
+		gx_unseen=$gx_cwd
+	else
+		gx_unseen=
+	fi
+}
+
+# Clears a stale "not found" by opening the nearest visible directory above a path and,
+# with "list", by dropping that directory's cached pages and listing it.
+gx_refresh() {
+	local gx_parent=${1%/*}
+	while [[ $gx_parent == */* && ! -d $gx_parent ]]; do gx_parent=${gx_parent%/*}; done
+	: <"$gx_parent/"
+	[[ $2 == list ]] || return 0
+	dd if="$gx_parent/" iflag=nocache count=0
+	# shellcheck disable=SC2012 # The names are not used.
+	ls -f -- "$gx_parent/" | head -n "$gx_refresh_entries"
+} >/dev/null 2>&1
+
+# Follows a look that missed something. Only one wait of a lane runs its full length.
+gx_await_files() {
+	local gx_pause=0 gx_step=open gx_deadline
+	[[ $gx_unseen != "$gx_given_up" ]] || return
+	gx_clock
+	gx_deadline=$((gx_now + gx_visibility_wait))
+	while [[ $gx_unseen ]]; do
+		gx_clock
+		if ((gx_pause > 0 && gx_now >= gx_deadline)); then
+			gx_log "$gx_unseen is missing, unreadable or incomplete on $gx_host after $gx_visibility_wait ms"
+			gx_given_up=$gx_unseen gx_visibility_wait=0
+			[[ $gx_unseen != "$gx_run/format" ]] || gx_halt=1
+			return 1
+		fi
+		((gx_pause == 0)) || gx_sleep "$gx_pause"
+		gx_refresh "$gx_unseen" "$gx_step"
+		gx_step=list gx_pause=$((gx_pause < 500 ? 2 * gx_pause + 50 : 1000))
+		[[ -z $gx_signal ]] && gx_look || return
+	done
+}
+
+# Succeeds if this job made the claim. gx_fault is set if the claim then took no content.
+gx_claim() {
+	local gx_won=
+	gx_claim=$gx_dir/.command.begin
+	if [[ $gx_packed ]]; then
+		gx_make_ahead
+		[[ ! -e $gx_claim ]] || return
+	fi
+	# On a shared filesystem, a look that is bound to miss is a request too.
+	[[ $gx_packed$gx_dirs_made && -d $gx_dir ]] || mkdir -- "$gx_dir"
+	[[ -z $gx_signal ]] || return
+	set -C
+	{
+		gx_won=1
+		printf 'job=%s\nhost=%s\n' "$gx_job" "$gx_host" || gx_fault="cannot write to $gx_claim"
+	} >"$gx_claim"
+	set +C
+	[[ $gx_won ]] || gx_explain_claim
+}
+
+gx_explain_claim() {
+	if [[ -d $gx_claim ]]; then
+		gx_log "fenced; nothing was run"
+	elif [[ -e $gx_claim ]]; then
+		gx_log "claimed already; nothing was run"
+	else
+		gx_log "cannot create $gx_claim (is the disk or the quota full?); nothing was run"
+		gx_halt=1
+	fi
+	return 1
+}

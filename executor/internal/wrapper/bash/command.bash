@@ -1,0 +1,143 @@
+# Running the command, and ending what it leaves behind.
+#
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # The parts of the script share their variables.
+
+# Sets gx_command.
+gx_prepare() {
+	if [[ $gx_setup ]]; then
+		gx_prepare_setup || return
+	elif ((${#gx_argv[@]})); then
+		gx_command=("${gx_argv[@]}")
+	else
+		gx_prepare_text '' || return
+	fi
+	# Bash cannot restore a signal that was ignored when it started, as under nohup; a recent env
+	# can. The mask leaves out QUIT, which bash ignores by itself.
+	if ((gx_self[30] & 16#7ffffffb)) && [[ -z $gx_env_tried ]]; then
+		gx_env_tried=1
+		env --default-signal true 2>/dev/null && gx_env_options=(--default-signal)
+	fi
+	((${#gx_env_options[@]} + ${#gx_shared_special[@]} + ${#gx_special[@]} == 0)) ||
+		gx_add_env "${gx_env_options[@]}" -- "${gx_shared_special[@]}" "${gx_special[@]}"
+}
+
+# Takes what goes before the text on its first line, and the shell's arguments.
+gx_prepare_text() {
+	# Under ssh, some builds of bash would read .bashrc.
+	if ((${#gx_script} <= gx_max_argument)); then
+		gx_command=("$BASH" --norc -o pipefail -c -- "$1$gx_script" bash "${@:2}")
+	else
+		gx_write_repeat || return
+		gx_command=("$BASH" --norc -o pipefail "$gx_dir/.command.sh" text "${@:2}")
+	fi
+}
+
+# Turns a subshell into the command. It tells the guard by itself, so that it never runs unguarded.
+gx_become_command() {
+	gx_tell_guard "started $BASHPID $gx_limit $gx_place" || exit 125
+	exec </dev/null >&6 2>/dev/null 8<&- 9>&-
+	set -- "$gx_job_functions" "${gx_command[@]}"
+	if [[ $gx_shared_clash || ${gx_plain[*]} == *gx_* ]]; then
+		gx_export_afresh PWD "${gx_shared_plain[@]}" "${gx_plain[@]}"
+	else
+		export -- PWD "${gx_shared_plain[@]}" "${gx_plain[@]}"
+	fi
+	# From here on, any name may be the task's.
+	exec 2>&7 6>&- 7>&-
+	[[ -z $1 ]] || eval "$1"
+	# The complaint of exec would name a line of this script.
+	if [[ $2 == */* && ! -e $2 ]] || { [[ $2 != */* ]] && ! builtin hash -- "$2" 2>/dev/null; }; then
+		builtin printf '%s: command not found\n' "$2" >&2
+		builtin exit 127
+	fi
+	builtin exec -- "${@:2}"
+}
+
+# Waits so many milliseconds for the command's group to empty. A new signal ends the wait.
+gx_await_group() {
+	local gx_left=$1 gx_pause=5 gx_woken=
+	while kill -0 -- "-$gx_group" 2>/dev/null; do
+		[[ -z $gx_woken ]] && ((gx_left > 0)) || return 1
+		gx_sleep "$gx_pause"
+		gx_left=$((gx_left - gx_pause)) gx_pause=$((gx_pause < 100 ? 2 * gx_pause : gx_pause))
+	done
+}
+
+# The signal that ended the command may be on its way to the wrapper too.
+gx_await_signal() {
+	local gx_left
+	for ((gx_left = gx_signal_wait; gx_left > 0; gx_left -= 50)); do
+		[[ -z $gx_signal ]] || return 0
+		gx_sleep 50
+	done
+}
+
+gx_end_leftovers() {
+	gx_await_group "$gx_leftover_wait" && return
+	gx_log "ending the processes that the command left behind"
+	# After a signal they have had their warning, and the scheduler's SIGKILL is near.
+	if [[ -z $gx_signal ]]; then
+		gx_signal_group TERM
+		gx_await_group "$gx_kill_grace" && return
+	fi
+	gx_signal_group KILL
+	gx_await_group "$gx_leftover_wait"
+}
+
+# gx_cpu is the time of the children that this lane has waited for, or 0 where /proc does not tell.
+gx_measure() {
+	local gx_line
+	gx_clock
+	read -r gx_line 2>/dev/null </proc/self/stat
+	# shellcheck disable=SC2206 # Numbers; cutime and cstime count hundredths of a second.
+	gx_self=(${gx_line#*) })
+	gx_cpu=$(((gx_self[13] + gx_self[14]) * 10))
+}
+
+# Learns whether it was the guard that ended the command.
+gx_hear_guard() {
+	local gx_reply
+	while read -r -t 0 -u 8 && read -r -u 8 gx_reply; do
+		[[ $gx_reply == "time_limit $gx_group" ]] && gx_overdue=time_limit
+		[[ $gx_reply == "cancelled $gx_group" ]] && gx_cancelled=cancelled
+	done
+}
+
+# Sets gx_code, unless the command was not started.
+gx_run_command() {
+	gx_measure
+	local gx_cpu_before=$gx_cpu
+	if ! exec 6>"$gx_dir/.command.out" 7>"$gx_dir/.command.err" || ! gx_prepare; then
+		gx_fault="cannot write in $gx_dir"
+		return
+	fi
+	[[ -z $gx_oom_file ]] || gx_measure_memory
+	[[ -z $gx_signal ]] || return
+	gx_facts+=("started_ms=$gx_now")
+
+	# Job control gives the command its own group, and INT and QUIT as usual.
+	# Left on, it would make wait return when the command is suspended.
+	set -m
+	(gx_become_command) &
+	set +m
+	gx_group=$!
+	exec 6>&- 7>&-
+	cd / || :
+	((${#gx_rules[@]} == 0)) || gx_watchdog_start
+	[[ -z $gx_signal ]] || gx_forward "$gx_signal"
+	gx_wait_for "$gx_group"
+	((${#gx_rules[@]} == 0)) || gx_watchdog_stop
+	gx_hear_guard
+	kill -0 -- "-$gx_group" 2>/dev/null && gx_end_leftovers
+	gx_group=
+	gx_tell_guard ended
+
+	gx_measure
+	gx_facts+=("ended_ms=$gx_now")
+	((gx_cpu > gx_cpu_before)) && gx_facts+=("cpu_ms=$((gx_cpu - gx_cpu_before))")
+	[[ -z $gx_setup ]] || gx_check_setup
+	[[ -z $gx_oom_file ]] || gx_judge_memory
+	((gx_code > 128)) && [[ -z $gx_overdue$gx_killed$gx_cancelled$gx_oom ]] && gx_await_signal
+	((gx_code == 0 && ${#gx_outputs[@]})) && gx_check_outputs
+}

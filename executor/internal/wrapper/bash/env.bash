@@ -1,0 +1,45 @@
+# The command's environment. A plain entry is passed on by export, unseen by ps. A special one
+# only env can set.
+#
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # The parts of the script share their variables.
+
+# Reads the environment file, and fails unless it is whole.
+# One read takes it all, since each costs requests on FUSE.
+gx_read_env() {
+	local gx_text gx_file_plain=() gx_file_special=()
+	if [[ $gx_env_hash ]]; then
+		IFS= read -r -d '' gx_text 2>/dev/null <"$gx_run/env/$gx_env_hash"
+		[[ ${gx_text: -7} == $'\n: end\n' ]] && eval "$gx_text" || return
+	fi
+	gx_shared_plain=("${gx_job_plain[@]}" "${gx_file_plain[@]}" "${gx_job_variables[@]}")
+	gx_shared_special=("${gx_job_special[@]}" "${gx_file_special[@]}")
+	gx_env_read=:$gx_env_hash gx_shared_clash=
+	[[ ${gx_shared_plain[*]} != *gx_* ]] || gx_shared_clash=1
+}
+
+# Sorts the task's own entries into gx_plain and gx_special. The first word has a letter for each.
+gx_sort_env() {
+	local gx_entry gx_i=0
+	for gx_entry in "${@:2}"; do
+		case ${1:gx_i++:1} in
+		p) gx_plain+=("$gx_entry") ;;
+		s) gx_special+=("$gx_entry") ;;
+		esac
+	done
+}
+
+# Puts env, with these options and entries, in front of gx_command.
+gx_add_env() {
+	hash env nice
+	# env would take such a program for a variable.
+	[[ ${gx_command[0]} == *=* ]] && gx_command=("${BASH_CMDS[nice]}" -n 0 -- "${gx_command[@]}")
+	gx_command=("${BASH_CMDS[env]}" "$@" "${gx_command[@]}")
+}
+
+# For entries that have the name of one of this script's variables, which may be an array.
+gx_export_afresh() {
+	unset -v "${!gx_@}"
+	# shellcheck disable=SC2163 # They are entries.
+	export -- "$@"
+}

@@ -1,0 +1,111 @@
+# A lane's guard has a process group of its own, and so outlives a SIGKILL to the job's. It kills
+# the command when its input ends, keeps the time limit, and drops notices, which may block.
+#
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # The parts of the script share their variables.
+
+# Its clock, gx_age, is the sum of the pauses since the command started.
+gx_guard() {
+	local gx_verb gx_word gx_pause gx_age gx_next='' gx_due gx_look_at='' gx_looker=
+	trap '' "${gx_signals[@]}" PIPE
+	unset -v TMOUT
+	cd / || :
+	while :; do
+		if [[ $gx_next$gx_look_at ]]; then
+			gx_guard_pause || continue
+		fi
+		read -r gx_verb gx_word gx_limit gx_place || break
+		case $gx_verb in
+		started)
+			gx_group=$gx_word gx_age=0 gx_due=$gx_limit gx_look_at=${gx_packed:+$gx_cancel_first}
+			((gx_limit == 0)) || gx_next=TERM
+			;;
+		ended)
+			[[ -z $gx_looker ]] || kill -s KILL "$gx_looker"
+			gx_group='' gx_next='' gx_look_at='' gx_looker=
+			;;
+		notice) if : >"$gx_run/inbox/$gx_word"; then echo dropped; else echo failed; fi ;;
+		leave) return ;;
+		esac
+	done
+	[[ -z $gx_group ]] || gx_signal_group KILL
+	[[ -z $gx_looker ]] || kill -s KILL "$gx_looker"
+}
+
+# Succeeds when there is input, or else does what is due. A read that times out can lose what it
+# has just taken, so this one takes only one of the spaces with which a message begins.
+gx_guard_pause() {
+	gx_pause=${gx_look_at:-$gx_due}
+	[[ $gx_next ]] && ((gx_due < gx_pause)) && gx_pause=$gx_due
+	gx_to_seconds $((gx_pause > gx_age ? gx_pause - gx_age : 1))
+	read -r -t "$gx_seconds" -N 1 _
+	(($? > 128)) || return 0
+	gx_age=$gx_pause
+	if [[ -z $gx_next ]] || ((gx_age < gx_due)); then
+		gx_look_for_cancel && gx_guard_end cancelled
+	elif [[ $gx_next == TERM ]]; then
+		gx_guard_end time_limit
+	else
+		gx_signal_group KILL
+		gx_next=
+	fi
+	return 1
+}
+
+gx_guard_end() {
+	echo "$1 $gx_group"
+	gx_signal_group TERM
+	gx_next=KILL gx_due=$((gx_age + gx_kill_grace)) gx_look_at=
+}
+
+gx_tell_guard() {
+	echo "    $1" >&9
+}
+
+# Starts one, unless the lane's last is still there.
+gx_need_guard() {
+	[[ $gx_guard_pid ]] && kill -0 "$gx_guard_pid" 2>/dev/null && return
+	set -m
+	coproc gx_pipes { gx_guard 6>&- 7>&- 8<&- 9>&-; } 2>/dev/null
+	set +m
+	gx_guard_pid=$!
+	eval "exec 8<&${gx_pipes[0]}- 9>&${gx_pipes[1]}-"
+}
+
+gx_dismiss_guard() {
+	[[ $gx_guard_pid ]] || return 0
+	gx_tell_guard leave
+	wait "$gx_guard_pid"
+	gx_guard_pid=
+} 2>/dev/null
+
+# Drops the notices in gx_notices. A guard that blocks on one is left to it, and the rest are
+# held back for as long as it does.
+gx_drop_notices() {
+	local gx_reply
+	[[ $gx_blocked ]] && kill -0 "$gx_blocked" 2>/dev/null && return
+	gx_blocked=
+	gx_to_seconds "$gx_notice_wait"
+	# shellcheck disable=SC2086 # The names have no spaces.
+	set -- $gx_notices
+	while (($#)) && [[ -z $gx_blocked ]]; do
+		gx_need_guard
+		gx_tell_guard "notice $1"
+		gx_reply=
+		while gx_woken= && { read -r -t "$gx_seconds" -u 8 gx_reply || [[ $gx_woken ]]; }; do
+			[[ $gx_reply == dropped || $gx_reply == failed ]] && break
+		done
+		if [[ $gx_reply != dropped ]]; then
+			gx_log "cannot create $gx_run/inbox/$1"
+			[[ $gx_reply == failed ]] || gx_blocked=$gx_guard_pid gx_guard_pid=
+		fi
+		shift
+	done
+	gx_notices=$*
+	[[ -z $gx_blocked ]] || exec 8<&- 9>&-
+}
+
+gx_abandon_notice() {
+	kill -s KILL "$gx_blocked"
+	gx_blocked=
+} 2>/dev/null

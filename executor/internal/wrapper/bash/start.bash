@@ -1,0 +1,98 @@
+# The wrapper claims each attempt of a job, runs its command and reports how it ended. It needs
+# bash 4.2 and coreutils. This part comes first, then the others, then settings (durations in
+# milliseconds) and a table with a row for each job. The back end has set grid_index and grid_job.
+# Names begin with gx_, to stay clear of the job's environment. Indentation and lines that hold
+# only a comment are left out of the script, so no string may span lines.
+#
+# Descriptors: 6 and 7 are the command's output files, 8 comes from the guard, 9 goes to it.
+#
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # The parts of the script share their variables.
+
+# ---- Set aside whatever in the job's environment would disturb this script.
+
+\builtin set -- "$SHELLOPTS" "${POSIXLY_CORRECT+POSIXLY_CORRECT=$POSIXLY_CORRECT}" "${FUNCNEST+FUNCNEST=$FUNCNEST}"
+\builtin set +aeuvxkmCEPT +o posix +o pipefail -fhB
+\builtin unalias -a
+for gx_ in "${!gx_@}" PATH LC_ALL; do
+	[[ $gx_ != gx_ && ${!gx_+set} ]] && builtin set -- "$@" "$gx_=${!gx_}"
+done
+builtin unset -v "${!gx_@}" FUNCNEST GRIDEXEC_MEM_MB
+gx_job_plain=("${@:4}") gx_job_special=(${2:+"$2"} ${3:+"$3"})
+[[ $1 == braceexpand:hashall:interactive-comments ]] || gx_job_special+=("SHELLOPTS=$1")
+# One redirection for all, since each flushes the job's log, which is a request on FUSE.
+for gx_ in : break cd command continue dd echo env eval exec exit export false hash head jobs kill local \
+	ls mapfile mkdir printf read return set shift sleep stat trap true unset wait; do
+	if builtin declare -F "$gx_"; then
+		gx_job_functions+="$(builtin declare -f "$gx_")"$'\n'"builtin export -f $gx_"$'\n'
+		builtin unset -f "$gx_"
+	fi
+done >/dev/null
+export -n SHELLOPTS grid_index grid_job
+PATH=/usr/bin:/bin:$PATH LC_ALL=C IFS=$' \t\n'
+
+# ---- Signals.
+
+# CONT is left out on purpose: trapping it can make bash lose a TERM that follows.
+gx_signals=(HUP INT QUIT ABRT USR1 USR2 ALRM TERM XCPU VTALRM PROF)
+
+gx_on_signal() {
+	gx_signal=${gx_signal:-$1} gx_woken=1
+	[[ -z $gx_group ]] || gx_forward "$1"
+	((${#gx_lane_pids[@]} == 0)) || gx_signal_lanes "$1"
+}
+
+gx_forward() {
+	if ((${#gx_rules[@]})); then gx_watchdog_forward "$1"; else gx_signal_group "$1"; fi
+}
+
+# A stopped process acts on a signal only once it is continued.
+gx_signal_group() {
+	kill -s "$1" -- "-$gx_group" && kill -s CONT -- "-$gx_group"
+} 2>/dev/null
+
+gx_catch_signals() {
+	for gx_ in "${gx_signals[@]}"; do
+		# shellcheck disable=SC2064 # The name is meant to be filled in now.
+		trap "gx_on_signal $gx_" "$gx_"
+	done
+	# These only mean that a write failed. Ignoring them would be inherited; catching them is not.
+	trap : PIPE XFSZ
+}
+gx_catch_signals
+
+# ---- Small things. A function leaves its result in a variable, since $(...) costs a fork.
+
+gx_log() {
+	printf 'gridexec: job %s, attempt %s: %s\n' "$gx_job" "${gx_id:-unknown}" "$1" >&2
+}
+
+gx_clock() {
+	if [[ $EPOCHREALTIME == *.* ]]; then
+		gx_now=$((${EPOCHREALTIME/./} / 1000))
+	else
+		printf -v gx_now '%(%s)T000' -1
+	fi
+}
+
+gx_to_seconds() {
+	printf -v gx_seconds %d.%03d $(($1 / 1000)) $(($1 % 1000))
+}
+
+gx_sleep() {
+	gx_to_seconds "$1"
+	sleep "$gx_seconds"
+}
+
+# Sets gx_code to the status of this child.
+gx_wait_for() {
+	while :; do
+		gx_woken=
+		wait "$1"
+		gx_code=$?
+		# A trapped signal ends wait early.
+		[[ $gx_woken ]] && ((gx_code > 128)) || return 0
+		# Some versions lose the status of a child that ends at that instant, and would wait for ever.
+		if ! kill -0 "$1" && [[ $'\n'$(jobs -rp)$'\n' == *$'\n'$1$'\n'* ]]; then return; fi
+	done
+} 2>/dev/null

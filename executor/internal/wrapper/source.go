@@ -1,0 +1,66 @@
+package wrapper
+
+import (
+	"embed"
+	"strings"
+	"sync"
+)
+
+//go:embed bash/*.bash
+var files embed.FS
+
+// parts holds each file of bash/ by its name, without the comments and the indentation that
+// every job would have to read.
+var parts = sync.OnceValue(func() map[string]string {
+	entries, _ := files.ReadDir("bash") // embedded, so it cannot fail
+	all := make(map[string]string, len(entries))
+	for _, entry := range entries {
+		content, _ := files.ReadFile("bash/" + entry.Name())
+		var text strings.Builder
+		for line := range strings.Lines(string(content)) {
+			if line = strings.TrimLeft(line, "\t"); line[0] != '#' && line[0] != '\n' {
+				text.WriteString(line)
+			}
+		}
+		all[strings.TrimSuffix(entry.Name(), ".bash")] = text.String()
+	}
+	return all
+})
+
+// needs says which optional parts the attempts of a submit use.
+type needs struct{ pack, outputs, setup, watchdog bool }
+
+func needsOf(jobs [][]Attempt) (n needs) {
+	for _, attempts := range jobs {
+		n.pack = n.pack || len(attempts) > 1
+		for i := range attempts {
+			a := &attempts[i]
+			n.outputs = n.outputs || len(a.Outputs)+len(a.Optional) > 0
+			n.setup = n.setup || a.Setup != ""
+			n.watchdog = n.watchdog || len(a.Rules.words()) > 0
+		}
+	}
+	return n
+}
+
+// appendSource leaves out what no job of the submit would call, since each parses all of it.
+func appendSource(out []byte, s Submit) []byte {
+	part, n := parts(), needsOf(s.Jobs)
+	for _, name := range []string{"start", "env", "claim", "guard", "command", "report", "main"} {
+		out = append(out, part[name]...)
+	}
+	add := func(needed bool, text string) {
+		if needed {
+			out = append(out, text...)
+		}
+	}
+	add(len(s.Traits.JobVariables) > 0, part["variables"])
+	add(s.Traits.JobCgroup != "", part["cgroup"])
+	add(n.outputs, part["outputs"])
+	add(n.pack, part["pack"])
+	add(n.watchdog, watchdogSource+"\n")
+	if n.setup {
+		out = appendSetting(append(out, part["setup"]...), "setup_source", part["shell"])
+	}
+	return out
+}
