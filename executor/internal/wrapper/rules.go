@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strconv"
 	"time"
+
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // Rules is what the watchdog looks after. The zero value starts none.
@@ -29,12 +31,20 @@ func (r Rules) Beat() time.Duration {
 	if r.Idle == 0 && r.Slow == 0 && r.SlowFactor == 0 {
 		return 0
 	}
-	return 5 * time.Minute
+	tick := defaults.WatchdogMaxTick
+	for _, limit := range []time.Duration{r.Idle, r.Slow} {
+		if limit > 0 {
+			tick = min(tick, max(limit/defaults.WatchdogChecks, defaults.WatchdogMinTick))
+		}
+	}
+	// A beat waits for the end of a tick, and one more is allowed for the looks.
+	return (defaults.WatchdogBeatTicks + 2) * tick
 }
 
 // fixedRuleWords is how many words come before the patterns of Watch.
 const fixedRuleWords = 8
 
+// words is what watchdog.bash finds in gx_rules, and nil for no rules.
 func (r Rules) words() []string {
 	if len(r.Watch) == 0 {
 		r.Watch = nil

@@ -1,6 +1,33 @@
 package wrapper
 
-import _ "embed"
+import (
+	"fmt"
 
-//go:embed watchdog.bash
-var watchdogSource string
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// watchdogSource follows the wrapper in a script that has an attempt with rules.
+var watchdogSource = parts()["watchdog"] + parts()["watchdog_tree"] + parts()["watchdog_files"] + parts()["watchdog_rules"] + watchdogSettings()
+
+func watchdogSettings() string {
+	var out []byte
+	for _, setting := range []struct {
+		name  string
+		value int64
+	}{
+		{"checks", defaults.WatchdogChecks},
+		{"max_tick", defaults.WatchdogMaxTick.Milliseconds()},
+		{"min_tick", defaults.WatchdogMinTick.Milliseconds()},
+		{"step_tick", defaults.WatchdogStepTick.Milliseconds()},
+		{"age_share", defaults.WatchdogAgeShare},
+		{"late", defaults.WatchdogLate.Milliseconds()},
+		{"beat_ticks", defaults.WatchdogBeatTicks},
+		{"idle_share", defaults.WatchdogIdleShare},
+		{"bytes_per_ms", defaults.WatchdogBytesPerMS},
+		{"chunk_bytes", defaults.WatchdogChunkBytes},
+		{"line_bytes", defaults.WatchdogLineBytes},
+	} {
+		out = fmt.Appendf(out, "gx_wd_%s=%d\n", setting.name, setting.value)
+	}
+	return string(out)
+}

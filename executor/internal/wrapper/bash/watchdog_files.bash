@@ -1,0 +1,97 @@
+# The task's output and watched files. Any call here may block or fail.
+#
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # The wrapper and the watchdog's files share their variables.
+
+# Sets gx_wd_files, and a line of gx_wd_facts for each. Fails if the filesystem does.
+gx_wd_stat_files() {
+	local gx_pattern gx_i gx_text='' IFS=
+	gx_wd_files=("$gx_dir/.command.begin" "$gx_dir/.command.out" "$gx_dir/.command.err")
+	set +f
+	# A pattern without a match stays, and so tests the directories that lead to it.
+	# shellcheck disable=SC2206 # It is a pattern.
+	for gx_pattern in "${gx_wd_watch[@]}"; do
+		if [[ $gx_pattern == /* ]]; then gx_wd_files+=($gx_pattern); else gx_wd_files+=("$gx_cwd"/$gx_pattern); fi
+	done
+	set -f
+	# A complaint is one line too, and comes in its turn.
+	for ((gx_i = 0; gx_i < ${#gx_wd_files[@]}; gx_i += 200)); do
+		gx_text+=$(exec stat -L -c '%d:%i %s %f %.9Y %.9Z %.9W' -- "${gx_wd_files[@]:gx_i:200}" 2>&1)$'\n'
+	done
+	IFS=$'\n'
+	# shellcheck disable=SC2206 # Lines.
+	gx_wd_facts=($gx_text)
+	[[ ${#gx_wd_facts[@]} == "${#gx_wd_files[@]}" && ${gx_wd_facts[0]} == [0-9]* ]] || return
+	for gx_text in "${gx_wd_facts[@]}"; do
+		case $gx_text in
+		[0-9]* | *'No such file or directory' | *'Not a directory' | *'Too many levels of symbolic links') ;;
+		*) return 1 ;;
+		esac
+	done
+}
+
+# Reads a file from gx_offset to this size. It adds the matching lines, or at least two of them,
+# to gx_matches, and leaves gx_offset at the line that is not finished.
+gx_wd_grep() {
+	local gx_end gx_found
+	while :; do
+		gx_end=$(($2 - gx_offset > gx_wd_chunk_bytes ? gx_offset + gx_wd_chunk_bytes : $2))
+		# The mark ends the last line, and so gives its offset.
+		gx_found=$(
+			{ dd if="$1" iflag=skip_bytes,count_bytes bs=64K skip="$gx_offset" count=$((gx_end - gx_offset)) && echo "$gx_wd_mark"; } |
+				grep -abE -e "$gx_wd_step" -e "$gx_wd_mark\$" | cut -d: -f1 | tail -n 3
+		) || return
+		# shellcheck disable=SC2206 # Numbers.
+		gx_found=($gx_found)
+		gx_matches=$((gx_matches + ${#gx_found[@]} - 1))
+		gx_offset=$((gx_offset + gx_found[${#gx_found[@]} - 1]))
+		((gx_end - gx_offset > gx_wd_line_bytes)) && gx_offset=$((gx_end - gx_wd_line_bytes))
+		((gx_end < $2)) || return 0
+	done
+}
+
+# Sets gx_wd_lines to the most new matching lines in any one file, since tee shows a step twice.
+# gx_wd_missed says that lines may have been lost, gx_wd_unread that some wait to be read, and
+# gx_wd_copied that some may be old ones.
+gx_wd_read_steps() {
+	local gx_i gx_id gx_file gx_head gx_offset gx_matches gx_fresh gx_claimed
+	local -A gx_seen=()
+	gx_wd_lines=0 gx_wd_missed='' gx_wd_copied='' gx_wd_unread=''
+	for gx_i in "${!gx_wd_files[@]}"; do
+		# shellcheck disable=SC2086 # ID SIZE MODE MODIFIED CHANGED BORN
+		set -- ${gx_wd_facts[gx_i]}
+		((gx_i > 0)) || gx_claimed=$4
+		gx_id=$1 gx_file=${gx_wd_files[gx_i]} gx_head='' gx_matches=0 gx_fresh=''
+		[[ $gx_i != 0 && $gx_id == [0-9]* && $3 == 8??? && -z ${gx_seen[$gx_id]} ]] || continue
+		gx_seen[$gx_id]=1
+		[[ ${gx_wd_versions[$gx_id]} != "$2 $4" && -r $gx_file ]] || continue
+		gx_offset=${gx_wd_offsets[$gx_id]}
+		IFS= read -r -d '' -n 256 gx_head <"$gx_file"
+		if [[ -z $gx_offset ]]; then
+			gx_offset=0
+			if ((gx_i > 2)); then
+				gx_fresh=1
+				# What was there at the start is an earlier attempt's.
+				[[ $gx_wd_has_read || ($6 == [1-9]* && ! $6 < $gx_claimed) ]] || gx_offset=$2
+			fi
+		elif (($2 < ${gx_wd_versions[$gx_id]% *})) || [[ $gx_head != "${gx_wd_heads[$gx_id]}"* ]]; then
+			gx_offset=0 gx_fresh=1 gx_wd_missed=1
+		elif (($2 == ${gx_wd_versions[$gx_id]% *})); then
+			gx_wd_missed=1
+		fi
+		if ((gx_offset >= $2)) || gx_wd_grep "$gx_file" "$2"; then
+			# shellcheck disable=SC2004 # The arrays are associative.
+			gx_wd_offsets[$gx_id]=$gx_offset gx_wd_versions[$gx_id]="$2 $4" gx_wd_heads[$gx_id]=$gx_head
+		else
+			gx_wd_missed=1 gx_wd_unread=1
+		fi
+		((gx_matches > gx_wd_lines)) && gx_wd_lines=$gx_matches
+		((gx_matches > 1)) && [[ $gx_fresh ]] && gx_wd_copied=1
+	done
+	for gx_id in "${!gx_wd_offsets[@]}"; do
+		[[ ${gx_seen[$gx_id]} ]] && continue
+		gx_wd_missed=1
+		unset "gx_wd_offsets[$gx_id]" "gx_wd_versions[$gx_id]" "gx_wd_heads[$gx_id]"
+	done
+	gx_wd_has_read=1
+}

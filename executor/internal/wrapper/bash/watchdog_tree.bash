@@ -1,0 +1,222 @@
+# The command's process tree, as /proc shows it.
+#
+# shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # The wrapper and the watchdog's files share their variables.
+
+gx_wd_proc=/proc
+# Asking kill -l would take a fork, which can block on a frozen FUSE mount.
+builtin declare -A gx_wd_signal_numbers
+gx_wd_signal_numbers=([HUP]=1 [INT]=2 [QUIT]=3 [USR1]=10 [USR2]=12 [ALRM]=14 [TERM]=15 [XCPU]=24)
+
+# With the task's name, this tells our processes from others once they have lost their parent.
+gx_wd_mark=GRIDEXEC_JOB_MARK=$$.$RANDOM.$RANDOM
+gx_job_variables+=("$gx_wd_mark")
+
+gx_wd_has_proc() {
+	[[ -r $gx_wd_proc/uptime && $gx_wd_proc/self -ef $gx_wd_proc/$BASHPID ]]
+}
+
+# Sets gx_comm and gx_stat: 0 is the state, 1 the parent, 2 the group, 11 to 14 the CPU times and
+# 19 the start. Fails for a process that has ended.
+gx_wd_read_stat() {
+	local gx_text=
+	IFS= read -r -d '' gx_text <"$gx_wd_proc/$1/stat"
+	gx_comm=${gx_text%) *}
+	# shellcheck disable=SC2206 # Numbers.
+	gx_stat=(${gx_text:${#gx_comm}+2})
+	gx_comm=${gx_comm#*\(}
+	# A first thread that has ended looks like a zombie.
+	[[ ${gx_stat[19]} && (${gx_stat[0]} != [ZX] || ${gx_stat[17]} -gt 1) ]]
+}
+
+gx_wd_is_marked() {
+	local gx_entry gx_found=0
+	[[ -O $gx_wd_proc/$1 ]] || return
+	while IFS= read -r -d '' gx_entry; do
+		[[ $gx_entry == "$gx_wd_mark" || $gx_entry == "GRIDEXEC_TASK=$gx_name" ]] && gx_found=$((gx_found + 1))
+	done <"$gx_wd_proc/$1/environ"
+	((gx_found == 2))
+}
+
+# Tells a daemon of the command's own from what a scheduler's daemon has started for it, as under srun.
+gx_wd_is_orphan() {
+	local gx_theirs gx_mine
+	IFS= read -r -d '' gx_theirs <"$gx_wd_proc/$1/cgroup"
+	IFS= read -r -d '' gx_mine <"$gx_wd_proc/self/cgroup"
+	[[ $gx_theirs == "$gx_mine" ]] && gx_wd_read_stat "$2" && ((gx_stat[19] <= gx_wd_born))
+}
+
+# Sorts the processes into gx_wd_ours, the tree; gx_wd_afar, which work for it outside it; and
+# gx_wd_others, which are not read again, since that would be most of the cost. The first two
+# hold start times, the last groups. Without gx_wd_born it reads no environment, which can block.
+gx_wd_scan() {
+	local gx_pid gx_all gx_comm gx_stat gx_pgid gx_old=()
+	local -A gx_new=()
+	set +f
+	gx_all=("$gx_wd_proc"/[0-9]*)
+	set -f
+	for gx_pid in "${gx_all[@]#"$gx_wd_proc"/}"; do
+		if [[ ${gx_wd_others[$gx_pid]} ]]; then
+			continue
+		elif ! gx_wd_read_stat "$gx_pid"; then
+			continue
+		elif [[ ${gx_wd_ours[$gx_pid]} == "${gx_stat[19]}" || ${gx_stat[2]} == "$gx_group" ]]; then
+			gx_old+=("$gx_pid=${gx_stat[19]}")
+		else
+			gx_new[$gx_pid]="${gx_stat[1]} ${gx_stat[2]} ${gx_stat[19]}"
+		fi
+	done
+	gx_wd_ours=() gx_wd_afar=()
+	for gx_pid in "${gx_old[@]}"; do gx_wd_ours[${gx_pid%=*}]=${gx_pid#*=}; done
+	gx_wd_adopt
+	for gx_pid in "${!gx_new[@]}"; do
+		# shellcheck disable=SC2086 # Numbers.
+		set -- ${gx_new[$gx_pid]}
+		[[ $gx_wd_born && $3 -ge $gx_wd_born ]] || continue
+		# One that shares its parent's group is whatever its parent is.
+		[[ ${gx_wd_others[$1]} != "$2" && ${gx_new[$1]} != *" $2 "* ]] || continue
+		gx_wd_is_marked "$gx_pid" || continue
+		if gx_wd_is_orphan "$gx_pid" "$1"; then gx_wd_ours[$gx_pid]=$3; else gx_wd_afar[$gx_pid]=$3; fi
+		unset "gx_new[$gx_pid]"
+	done
+	gx_wd_adopt
+	for gx_pid in "${!gx_new[@]}"; do
+		gx_pgid=${gx_new[$gx_pid]#* }
+		gx_wd_others[$gx_pid]=${gx_pgid% *}
+	done
+	# An ended process's number may come round again.
+	((${#gx_wd_others[@]} <= ${#gx_all[@]} * 5 / 4)) || gx_wd_others=()
+}
+
+# Moves from gx_new the children and the group mates of those that are known.
+gx_wd_adopt() {
+	local gx_pid gx_more=1
+	while [[ $gx_more ]]; do
+		gx_more=
+		for gx_pid in "${!gx_new[@]}"; do
+			# shellcheck disable=SC2086 # Numbers.
+			set -- ${gx_new[$gx_pid]}
+			if [[ ${gx_wd_ours[$1]}${gx_wd_ours[$2]} ]]; then
+				gx_wd_ours[$gx_pid]=$3
+			elif [[ ${gx_wd_afar[$1]} ]]; then
+				gx_wd_afar[$gx_pid]=$3
+			else
+				continue
+			fi
+			unset "gx_new[$gx_pid]"
+			gx_more=1
+		done
+	done
+}
+
+# Notes what the process or thread that was just read is doing: gx_wd_held if it is stopped, frozen
+# or waiting for a disk or a filesystem, gx_wd_running if it has or wants a CPU.
+gx_wd_note_state() {
+	local gx_channel=
+	case ${gx_stat[0]} in
+	R) gx_wd_running=1 ;;
+	[DTtI]) gx_wd_held=1 ;;
+	*)
+		# FUSE, NFS, Lustre, Ceph, GPFS and the freezer can wait in state S.
+		read -r gx_channel <"$gx_wd_proc/$1/wchan"
+		case $gx_channel in
+		*request_wait_answer* | *fuse_* | rpc_* | *nfs* | ptlrpc_* | ldlm_* | osc_* | cl_sync_* | ceph_* | cxiWait* | \
+			*freez* | *refrigerator* | get_signal) gx_wd_held=1 ;;
+		esac
+		;;
+	esac
+}
+
+# Sets gx_wd_held, gx_wd_running and gx_wd_used, the milliseconds of CPU since the last call.
+# With an argument it trusts no earlier scan, and looks at every thread.
+gx_wd_survey() {
+	local gx_pid gx_key gx_comm gx_stat gx_total gx_read gx_written gx_path gx_paths gx_totals=()
+	gx_wd_held='' gx_wd_running='' gx_wd_used=0
+	[[ -z $1 ]] || gx_wd_others=()
+	gx_wd_scan
+	for gx_pid in "${!gx_wd_ours[@]}" "${!gx_wd_afar[@]}"; do
+		gx_wd_read_stat "$gx_pid" || continue
+		gx_wd_note_state "$gx_pid"
+		gx_read=0 gx_written=0
+		{ read -r _ gx_read && read -r _ gx_written; } <"$gx_wd_proc/$gx_pid/io"
+		# A parent's counters take in those of each child that ends.
+		gx_total=$(((gx_stat[11] + gx_stat[12] + gx_stat[13] + gx_stat[14]) * 10 + (gx_read + gx_written) / gx_wd_bytes_per_ms))
+		gx_key=$gx_pid.${gx_stat[19]}
+		gx_totals+=("$gx_key=$gx_total")
+		gx_total=$((gx_total - ${gx_wd_totals[$gx_key]:-0}))
+		((gx_total > 0)) && gx_wd_used=$((gx_wd_used + gx_total))
+		[[ $1 && ${gx_stat[17]} -gt 1 ]] || continue
+		set +f
+		gx_paths=("$gx_wd_proc/$gx_pid"/task/*)
+		set -f
+		for gx_path in "${gx_paths[@]#"$gx_wd_proc"/}"; do
+			gx_wd_read_stat "$gx_path" && gx_wd_note_state "$gx_path"
+		done
+	done
+	gx_wd_totals=()
+	for gx_key in "${gx_totals[@]}"; do gx_wd_totals[${gx_key%=*}]=${gx_key#*=}; done
+}
+
+gx_wd_print_process() {
+	local gx_pid gx_comm gx_stat gx_word gx_words='' gx_channel=''
+	gx_wd_read_stat "$1" || return
+	read -r gx_channel <"$gx_wd_proc/$1/wchan"
+	# That of a process in state D may be locked.
+	[[ ${gx_stat[0]} == D ]] || while ((${#gx_words} < 200)) && IFS= read -r -d '' -n 200 gx_word; do
+		gx_words+="$gx_word "
+	done <"$gx_wd_proc/$1/cmdline"
+	gx_words=${gx_words:-$gx_comm}
+	printf '%7s %7s %7s %-5s %7s %8s %-24s %s%.200s\n' "$1" "${gx_stat[1]}" "${gx_stat[2]}" "${gx_stat[0]}" "${gx_stat[17]}" \
+		"$(((gx_stat[11] + gx_stat[12]) / 100))" "${gx_channel:--}" "$2" "${gx_words//[^ -~]/?}"
+	for gx_pid in ${gx_children[$1]}; do gx_wd_print_process "$gx_pid" "$2  "; done
+}
+
+gx_wd_print_tree() {
+	local gx_pid gx_comm gx_stat gx_roots=()
+	local -A gx_children=()
+	for gx_pid in "${!gx_wd_ours[@]}" "${!gx_wd_afar[@]}"; do
+		gx_wd_read_stat "$gx_pid" || continue
+		if [[ ${gx_wd_ours[${gx_stat[1]}]}${gx_wd_afar[${gx_stat[1]}]} ]]; then
+			gx_children[${gx_stat[1]}]+=" $gx_pid"
+		else
+			gx_roots+=("$gx_pid")
+		fi
+	done
+	printf '%7s %7s %7s %-5s %7s %8s %-24s %s\n' PID PARENT GROUP STATE THREADS CPU_S WAITS_IN COMMAND
+	for gx_pid in "${gx_roots[@]}"; do gx_wd_print_process "$gx_pid" ''; done
+}
+
+# Sets gx_wd_listeners to the processes of the tree that are ready for this signal, else to the group.
+gx_wd_find_listeners() {
+	local gx_pid gx_comm gx_stat gx_text gx_bit gx_masked gx_caught gx_shell gx_maybe=() gx_wd_born='' IFS=$' \t\n'
+	local -A gx_wd_ours=() gx_wd_afar=() gx_wd_others=()
+	gx_wd_listeners=()
+	for gx_pid in "${gx_wd_savers[@]}"; do
+		gx_wd_read_stat "$gx_pid" && gx_wd_ours[$gx_pid]=${gx_stat[19]}
+	done
+	gx_wd_has_proc && gx_wd_scan
+	gx_bit=$((1 << (${gx_wd_signal_numbers[$1]} - 1)))
+	for gx_pid in "${!gx_wd_ours[@]}"; do
+		gx_text=
+		IFS= read -r -d '' gx_text <"$gx_wd_proc/$gx_pid/status"
+		[[ $gx_text =~ SigBlk:.[0-9a-f]*([0-9a-f]{8}).*SigCgt:.[0-9a-f]*([0-9a-f]{8}) ]] || continue
+		gx_masked=$((16#${BASH_REMATCH[1]})) gx_caught=$((16#${BASH_REMATCH[2]}))
+		gx_wd_read_stat "$gx_pid" || continue
+		# A shell blocks signals for a moment whenever it starts a program.
+		[[ $gx_comm == bash || $gx_comm == sh || $gx_comm == dash || $gx_comm == *.sh ]] && gx_masked=0 gx_shell=1 || gx_shell=
+		# It catches INT by itself. With a trap on EXIT, bash catches this set, give or take
+		# HUP, INT, QUIT and CHLD, and dies of them.
+		if ((gx_caught & gx_bit)) && { [[ $gx_shell && $1 == INT ]] || (((gx_caught | 16#10007) == 16#43817eff)); }; then
+			gx_maybe+=("$gx_pid")
+		elif (((gx_masked | gx_caught) & gx_bit)); then
+			gx_wd_listeners+=("$gx_pid")
+		else
+			# sigwait hides what it waits for.
+			gx_text=
+			read -r gx_text <"$gx_wd_proc/$gx_pid/wchan"
+			[[ $gx_text == *sigtimedwait* ]] && gx_maybe+=("$gx_pid")
+		fi
+	done
+	((${#gx_wd_listeners[@]})) || gx_wd_listeners=("${gx_maybe[@]}")
+	((${#gx_wd_listeners[@]})) || gx_wd_listeners=("-$gx_group")
+}
