@@ -24,6 +24,8 @@ import (
 // setupVariables decide which programs a task finds, so a resume warns when one has changed.
 var setupVariables = []string{"PATH", "CONDA_PREFIX", "LOADEDMODULES", "VIRTUAL_ENV"}
 
+var errTooMany = fmt.Errorf("a run holds at most %d tasks; put the rest in another work directory", defaults.MaxTasks)
+
 // batch is the tasks of one call, checked and named.
 type batch struct {
 	core.Add
@@ -33,6 +35,9 @@ type batch struct {
 
 func newBatch(tasks []Task, o SubmitOptions, scheduler grid.Scheduler) (*batch, error) {
 	b := &batch{given: tasks, Add: core.Add{Replace: o.Replace, RerunFailed: o.RerunFailed, RerunCancelled: o.RerunCancelled}}
+	if len(tasks) > defaults.MaxTasks {
+		return nil, b.invalid(defaults.MaxTasks, errTooMany)
+	}
 	if err := b.setEnv(o.Env); err != nil {
 		return nil, errorf(ErrInvalid, "the submitter's environment: %w", err)
 	}
@@ -83,9 +88,13 @@ func (b *batch) setEnv(env []string) error {
 		env = slices.DeleteFunc(os.Environ(), func(pair string) bool { return checkEnv(pair) != nil })
 	}
 	b.Env.Setup = map[string]ledger.Text{}
+	size := 0
 	for _, pair := range env {
 		if err := checkEnv(pair); err != nil {
 			return err
+		}
+		if size += len(pair) + 1; size > defaults.MaxEnvBytes {
+			return fmt.Errorf("it has over %d bytes, which leaves a program no room; unset the largest variables", defaults.MaxEnvBytes)
 		}
 		if name, value, _ := strings.Cut(pair, "="); slices.Contains(setupVariables, name) {
 			b.Env.Setup[name] = ledger.Text(value)

@@ -234,8 +234,10 @@ func (r *Run) Info(ctx context.Context) (Info, error) {
 	info := Info{ID: r.view.ID, Dir: string(r.view.Dir), Counts: map[State]int{}}
 	err := r.view.Read(ctx, func(l *ledger.Ledger) error {
 		info.Scheduler = l.Opened.Scheduler
-		for t := range l.Tasks() {
-			info.Counts[State(t.State())]++
+		for state, n := range l.Counts {
+			if n > 0 {
+				info.Counts[State(state)] = n
+			}
 		}
 		return nil
 	})
@@ -262,6 +264,9 @@ func statusOf(view *engine.View, l *ledger.Ledger, t *ledger.Task) Status {
 		s.Detail, s.Warnings = string(v.Detail), ledger.Convert[string](v.Warnings)
 	} else {
 		s.Detail = l.WaitsFor(t)
+		if a := t.Live(); a != nil {
+			s.Warnings = a.Warnings()
+		}
 	}
 	return s
 }
@@ -281,7 +286,7 @@ func attemptOf(view *engine.View, l *ledger.Ledger, a *ledger.Attempt) Attempt {
 	}
 	v := a.Verdict
 	if v == nil {
-		out.Detail = l.WaitsFor(a.Task)
+		out.Detail, out.Warnings = l.WaitsFor(a.Task), a.Warnings()
 		return out
 	}
 	out.Cause, out.ExitCode, out.Evidence = Cause(v.Cause), clone(v.Code), Evidence(v.Evidence)

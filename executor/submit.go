@@ -33,6 +33,9 @@ func (r *Run) Submit(ctx context.Context, tasks []Task, o SubmitOptions) ([]stri
 	if err != nil {
 		return nil, public(err)
 	}
+	if reply.Full {
+		return nil, b.invalid(reply.Index, errTooMany)
+	}
 	if reply.Rejected {
 		return nil, b.conflict(reply.Index)
 	}

@@ -37,7 +37,23 @@ const (
 	Gather = time.Second
 	// Refill is how long free slots, if under a tenth of the queue, wait for others.
 	Refill = 5 * time.Second
-	// MaxBackOff bounds the wait between submits that are refused for now.
+	// BacklogRefill replaces Refill while there are tasks enough for a large array.
+	BacklogRefill = 30 * time.Second
+	// PendingRefill replaces it while a large array's worth is pending too, and more would only queue.
+	PendingRefill = 2 * time.Minute
+	// ListingShare keeps a slow controller busy with our listings for at most a fifth of the time.
+	ListingShare = 4
+	// SlowestPoll, in polls, bounds the pause after a listing that was slow or failed.
+	SlowestPoll = 4
+	// BeatRead is the pause between two reads of any heartbeat, however many watchdogs there are.
+	BeatRead = 2 * time.Second
+	// MissedBeats is how many heartbeats must be missed for a warning.
+	MissedBeats = 3
+	// OutagePatience multiplies a timeout that an outage would pause for ever, were it to last.
+	OutagePatience = 5
+	// Unreached is how many jobs must fail to start, with none that did, before the work directory is blamed.
+	Unreached = 3
+	// MaxBackOff bounds the wait between submits that are refused for now, and before a retry.
 	MaxBackOff = 2 * time.Minute
 	// RecordGrace lets a late marker, which knows more, overtake the scheduler's record.
 	RecordGrace = 10 * time.Second
@@ -51,6 +67,38 @@ const (
 	CloseTimeout = 10 * time.Second
 	// FollowPoll is how often a reader looks for more of a journal or a log.
 	FollowPoll = 250 * time.Millisecond
+)
+
+// Packs.
+const (
+	// MaxPack bounds what one job's end can leave to fence.
+	MaxPack = 1000
+	// PackAim is the longest that an automatic pack is meant to run: short enough for backfill.
+	PackAim = 3 * time.Minute
+	// ShortestPack is the least that is worth a job, which costs a scheduler about a second.
+	ShortestPack = 20 * time.Second
+	// ShortestLocalPack is the same where a job is only a process.
+	ShortestLocalPack = time.Second
+	// TaskOverhead is about what the wrapper adds to each task of a pack.
+	TaskOverhead = 5 * time.Millisecond
+	// PackSamples is how many durations must be known before automatic packs are sized.
+	PackSamples = 8
+	// PackMemory is about how many of the latest durations their mean rests on.
+	PackMemory = 50
+	// PackProbing is how often the single jobs in flight double while too few durations are known.
+	PackProbing = 5 * time.Second
+	// PackStall is the least time for which a pack must be slow before its tail is taken away.
+	PackStall = 10 * time.Second
+	// TailGather is longer than the gap between two fences of one pack.
+	TailGather = 250 * time.Millisecond
+	// PackSlowness is how many times the expected time makes a task or a pack slow.
+	PackSlowness = 4
+	// LongestPack bounds the time that a pack asks for, unless one task needs more: most queues allow a day.
+	LongestPack = 24 * time.Hour
+	// MaxPackTableBytes replaces MaxTableBytes for packs, whose jobs are few.
+	MaxPackTableBytes = 768 << 10
+	// RowBytes is about what a task takes in a script, besides its own text.
+	RowBytes = 100
 )
 
 // The baton.

@@ -12,8 +12,16 @@ import (
 // attempt is the evidence gathered on one attempt. After a restart it is gathered again.
 type attempt struct {
 	*ledger.Attempt
-	job  job
+	job  *job
 	done bool
+	// restless says that it is in Core.restless.
+	restless bool
+	// wanted, unfenced and starved say that it is counted in job.wanted, reaper.unfenced and queue.starved.
+	wanted, unfenced, starved bool
+	// recalled says that it is to be taken out of a slow pack, and stopAsked that its pack was told to end it.
+	recalled, stopAsked bool
+	// metFullDisk says that a fence failed for want of space, as its wrapper may have.
+	metFullDisk bool
 	// late says that the attempt is lost, and only a late marker is sought. It holds no slot.
 	late bool
 
@@ -56,38 +64,86 @@ type read struct {
 	final bool
 }
 
-func (c *Core) track(la *ledger.Attempt) *attempt {
-	a := &attempt{Attempt: la, refreshedAt: c.now}
-	c.watched = append(c.watched, a)
+func (c *Core) track(la *ledger.Attempt, j *job) *attempt {
+	a := &attempt{Attempt: la, job: j, refreshedAt: c.now}
 	c.byID[la.ID] = a
+	c.stir(a)
 	return a
 }
 
-func (c *Core) watch(la *ledger.Attempt) *attempt {
+// watch gives a job a slot, and seeks evidence for its live attempts.
+func (c *Core) watch(s *ledger.Submit, index int) *job {
+	j := &job{submit: s, index: index, pace: pace{progressAt: c.now}}
+	for _, id := range s.Jobs[index] {
+		la := c.ledger.Attempt(id)
+		if la == nil || la.Submit != s {
+			continue
+		}
+		j.claimed = j.claimed || hasStarted(la)
+		if la.Verdict == nil {
+			a := c.track(la, j)
+			j.attempts, j.settings = append(j.attempts, a), la.Settings
+			c.recount(a)
+			c.listenForBeat(a)
+		}
+	}
+	j.live = len(j.attempts)
+	c.jobs = append(c.jobs, j)
 	c.queue.inFlight++
-	c.queue.occupy(la.Settings.Shape, 1)
+	c.queue.occupy(j.settings.Shape, 1)
 	c.inbox.stirredAt = c.now
-	return c.track(la)
+	return j
+}
+
+func hasStarted(a *ledger.Attempt) bool {
+	if v := a.Verdict; v != nil {
+		return v.Evidence == ledger.ByMarker || v.Evidence == ledger.ByNotice || v.State == ledger.Succeeded
+	}
+	return a.Claimed
 }
 
 func (c *Core) watchLate(la *ledger.Attempt) *attempt {
-	a := c.track(la)
+	a := c.track(la, &job{})
 	a.late = true
+	c.seekingLate++
 	return a
 }
 
-// unwatch frees the attempt's slot, and queues its task if that needs another attempt.
+// unwatch ends the search for evidence, and frees the job's slot with its last attempt.
 func (c *Core) unwatch(a *attempt) {
 	a.done = true
 	delete(c.byID, a.ID)
-	if !a.late {
-		c.queue.inFlight--
-		if !a.job.outOfReach {
-			c.queue.occupy(a.Settings.Shape, -1)
-		}
-		c.inbox.stirredAt = c.now
-		c.enqueue(a.Task)
+	if a.late {
+		c.seekingLate--
+		return
 	}
+	c.recount(a)
+	c.inbox.stirredAt = c.now
+	j := a.job
+	if j.live--; j.live == 0 {
+		c.queue.inFlight--
+		if !j.outOfReach {
+			c.queue.occupy(j.settings.Shape, -1)
+		}
+	}
+}
+
+// recount keeps the counts that an attempt is in, which would otherwise take a pass over all attempts.
+func (c *Core) recount(a *attempt) {
+	live := !a.done && !a.late
+	tally(&a.job.wanted, &a.wanted, live && !a.Cancelling)
+	tally(&c.reaper.unfenced, &a.unfenced, live && a.Cancelling && !a.claimed() && !a.fenceTried)
+	tally(&c.queue.starved, &a.starved, live && a.metFullDisk && a.fenceable())
+}
+
+func tally(count *int, counted *bool, belongs bool) {
+	switch {
+	case belongs && !*counted:
+		*count++
+	case !belongs && *counted:
+		*count--
+	}
+	*counted = belongs
 }
 
 // answered returns the attempt that a file call was made for, unless it is done.
@@ -134,7 +190,12 @@ func (c *Core) note(a *attempt, text string) {
 func (a *attempt) claimed() bool { return a.Claimed || a.claimedAt != 0 }
 
 func (c *Core) sawClaim(a *attempt) {
-	if !a.claimed() {
-		a.claimedAt = c.moment
+	if a.claimed() {
+		return
 	}
+	j := a.job
+	if a.claimedAt, j.lastClaimAt = c.moment, c.moment; !j.claimed {
+		j.claimed, j.firstClaimAt = true, c.moment
+	}
+	c.brake.started = true
 }

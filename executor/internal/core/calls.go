@@ -1,13 +1,14 @@
 package core
 
-import "github.com/gridexec/gridexec/executor/internal/ledger"
+import (
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
 
 func (in Add) deliver(c *Core) {
-	for i, given := range in.Tasks {
-		if t := c.ledger.Named(given.Name); t != nil && !in.Replace && !t.Definition.Equal(given.Definition) {
-			c.act(Reply{Call: in.Call, Rejected: true, Index: i})
-			return
-		}
+	if rejection := in.check(c.ledger); rejection.Rejected {
+		c.act(rejection)
+		return
 	}
 	if len(in.Tasks) > 0 && in.Env.Hash != c.ledger.Env.Hash {
 		c.record(ledger.Record{Env: &in.Env})
@@ -38,8 +39,23 @@ func (in Add) deliver(c *Core) {
 		tuned.Tasks = append(tuned.Tasks, t.ID)
 	}
 	flush()
+	c.releaseBrake(in.Tasks)
 	c.queue.held = false
 	c.act(Reply{Call: in.Call})
+}
+
+func (in Add) check(l *ledger.Ledger) Reply {
+	total := l.LastTask()
+	for i, given := range in.Tasks {
+		t := l.Named(given.Name)
+		if t == nil {
+			total++
+		}
+		if full := total > defaults.MaxTasks; full || t != nil && !in.Replace && !t.Definition.Equal(given.Definition) {
+			return Reply{Call: in.Call, Rejected: true, Index: i, Full: full}
+		}
+	}
+	return Reply{}
 }
 
 func (Drain) deliver(c *Core) { c.queue.draining = true }
@@ -82,6 +98,13 @@ func (in Cancel) deliver(c *Core) {
 	}
 	if !c.ledger.Requests[in.Request] && (len(cancel.Tasks) > 0 || in.Request != "") {
 		c.record(ledger.Record{Cancel: cancel})
+		// All are counted first, since a pack's job is cancelled only when none of it is wanted.
+		for _, id := range cancel.Tasks {
+			if live := c.ledger.Task(id).Live(); live != nil {
+				c.recount(c.byID[live.ID])
+				c.stir(c.byID[live.ID])
+			}
+		}
 		c.advanceAll()
 	}
 	c.act(Reply{Call: in.Call})

@@ -28,6 +28,11 @@ func (o options) number(key string, otherwise int) int {
 	return otherwise
 }
 
+func (o options) duration(key string) time.Duration {
+	d, _ := time.ParseDuration(o[key]) // one that is missing is 0
+	return d
+}
+
 func (s *stage) command(words []string) {
 	verb, args, o := words[0], words[1:], options{}
 	for _, arg := range args {
@@ -35,9 +40,13 @@ func (s *stage) command(words []string) {
 		o[key] = value
 	}
 	switch verb {
-	case "set": // before anything else: queue-size=N cpus=N accounting; before a restart too: hold
+	case "set": // before anything else: queue-size=N cpus=N pack=N lanes=N max-failures=N first-failures=N keep-failed accounting; before a restart too: hold
 		s.cfg.QueueSize, s.cfg.Traits.CPUs = o.number("queue-size", s.cfg.QueueSize), o.number("cpus", 0)
 		s.cfg.Hold, s.accounting = o.has("hold"), o.has("accounting")
+		s.cfg.Pack, s.cfg.Lanes, s.cfg.KeepOnlyFailed = o.number("pack", 0), o.number("lanes", 0), o.has("keep-failed")
+		s.cfg.MaxFailures, s.cfg.MaxFirstFailures = o.number("max-failures", 0), o.number("first-failures", 0)
+	case "hide": // lines that start with these words
+		s.hidden = args
 	case "add": // FIRST[-LAST], tasks named by number
 		s.add(args[0], o)
 	case "cancel": // NAME...
@@ -106,8 +115,17 @@ func (s *stage) add(span string, o options) {
 			Name:       ledger.Text(name),
 			Definition: &ledger.Definition{Script: ledger.Text(o["script"]), Outputs: ledger.Convert[ledger.Text](strings.Fields(o["output"]))},
 			Settings: &ledger.Settings{
-				Shape:   ledger.Shape{CPUs: o.number("cpus", 0), Queue: ledger.Text(o["queue"]), Time: time.Duration(o.number("seconds", 0)) * time.Second},
+				Shape: ledger.Shape{
+					CPUs: o.number("cpus", 0), Queue: ledger.Text(o["queue"]), Time: o.duration("time"), Memory: int64(o.number("mb", 0)) << 20,
+				},
 				Retries: o.number("retries", 0), FaultRetries: o.number("fault-retries", 0), AllowOOM: o.has("allow-oom"),
+				Continues: o.number("continue", 0), Signal: o["signal"], SignalBefore: o.duration("before"),
+				MemoryFactor: float64(o.number("retry-mem", 0)), MaxMemory: int64(o.number("max-mb", 0)) << 20,
+				TimeFactor: float64(o.number("retry-time", 0)), MaxTime: o.duration("max-time"),
+				Kill: ledger.Kill{
+					Idle: o.duration("idle"), Unstarted: o.duration("unstarted"), Blocked: o.duration("blocked"), Pending: o.duration("pending"),
+					Unreachable: o.duration("unreachable"), IgnoreReasons: ledger.ListOf(strings.Fields(o["ignore"])),
+				},
 			},
 		})
 	}
@@ -120,12 +138,13 @@ func (s *stage) change(verb string, id rundir.AttemptID, args []string, o option
 	report := rundir.Report{
 		Code: o.number("code", 0), Signal: o["signal"], OOMKill: o.has("oom"), TimeLimit: o.has("time-limit"),
 		MissingOutput: o.has("missing"), OldOutput: o.has("old"), NotStarted: o.has("not-started"),
+		Idle: o.has("idle"), Slow: o.has("slow"), Cancelled: o.has("cancelled"),
 	}
-	i := slices.IndexFunc(s.jobs, func(j *stagedJob) bool { return j.attempt == id })
+	i := slices.IndexFunc(s.jobs, func(j *stagedJob) bool { return slices.Contains(j.attempts, id) })
 	require.NotEqual(s.t, -1, i, "attempt %v has no job", id)
 	j := s.jobs[i]
 	if j.listed != nil && j.listed.Phase == grid.Pending && verb != "history" {
-		j.listed = row(map[bool]string{false: "RUNNING", true: "COMPLETED"}[verb == "end" && report.Signal == ""], nil)
+		j.listed = row(map[bool]string{false: "RUNNING", true: "COMPLETED"}[verb == "end" && report.Signal == "" && len(j.attempts) == 1], nil)
 	}
 	switch verb {
 	case "job": // STATE, or "gone"
@@ -134,11 +153,14 @@ func (s *stage) change(verb string, id rundir.AttemptID, args []string, o option
 		j.history = row(args[0], o)
 	case "claim":
 		require.False(s.t, d.fenced, "attempt %v is fenced", id)
-		d.claimed = true
+		d.claimed, d.beating = true, o.has("beating")
 	case "marker", "end": // "end" drops the notice too
 		require.False(s.t, d.fenced, "attempt %v is fenced", id)
 		d.claimed, d.partial, d.stale = true, o.has("partial"), o.has("stale")
 		d.marker = &rundir.Marker{Report: report, Outputs: []rundir.Output{{Missing: report.MissingOutput, Old: report.OldOutput}}}
+		if o.has("took") {
+			d.marker.Started, d.marker.Ended = start, start.Add(o.duration("took"))
+		}
 	default:
 		require.Equal(s.t, "notice", verb, "unknown command")
 	}
@@ -149,6 +171,8 @@ func (s *stage) change(verb string, id rundir.AttemptID, args []string, o option
 
 func row(state string, o options) *grid.Job {
 	job := &grid.Job{State: state, Reason: o["reason"], Code: o.number("code", 0), Restarted: o.has("restarted"), CodeInexact: o.has("inexact"), Leftover: o.has("leftover")}
+	job.Host, job.Suspended, job.Unreachable = o["host"], o.has("suspended"), o.has("unreachable")
+	job.Obstacle = map[string]grid.Obstacle{"blocked": grid.Blocked, "hopeless": grid.Hopeless}[o["obstacle"]]
 	job.Ending = map[string]grid.Ending{
 		"COMPLETED": grid.Exited, "FAILED": grid.Exited, "TIMEOUT": grid.TimeLimit, "CANCELLED": grid.Cancelled,
 		"OUT_OF_MEMORY": grid.OutOfMemory, "NODE_FAIL": grid.NodeFailure, "PREEMPTED": grid.Preempted, "KILLED": grid.Signalled,

@@ -5,7 +5,6 @@ package core
 import (
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/gridexec/gridexec/executor/internal/ledger"
@@ -27,6 +26,11 @@ type Config struct {
 	QueueSize     int
 	Poll          time.Duration
 	MarkerTimeout time.Duration
+	// Pack is the number of tasks in a job, and negative for automatic packs. Below 2, Lanes does nothing.
+	Pack, Lanes int
+	// MaxFailures and MaxFirstFailures are off at 0.
+	MaxFailures, MaxFirstFailures int
+	KeepOnlyFailed                bool
 	// Hold keeps waiting tasks back until the first Add.
 	Hold bool
 	// NoticesLost says that the attempts which are live at the start may have had notices that are gone.
@@ -51,10 +55,13 @@ type Core struct {
 	out    Output
 	ready  bool
 
-	// watched holds the attempts that evidence is sought for, oldest first, and is tidied at each
-	// tick. byID holds exactly those that are not done.
-	watched []*attempt
-	byID    map[rundir.AttemptID]*attempt
+	// byID holds the attempts that evidence is sought for, and seekingLate counts the lost ones among them.
+	byID        map[rundir.AttemptID]*attempt
+	seekingLate int
+	// jobs holds those that have a live attempt, oldest first, and is tidied at each listing.
+	jobs []*job
+	// restless holds the attempts that wait for a time or a listing. The rest cost nothing until there is news of them.
+	restless []*attempt
 	// lost holds the attempts that have been given that verdict, some of which may have lost it.
 	lost []*ledger.Attempt
 
@@ -63,16 +70,21 @@ type Core struct {
 	inbox   inbox
 	reaper  reaper
 	sweeper sweeper
+	brake   brake
+	pulse   pulse
+	janitor janitor
 }
 
 // New takes over a ledger, which nobody else may then change. The first input must be a Tick.
 func New(cfg Config, l *ledger.Ledger, now time.Time) *Core {
 	return &Core{
 		cfg: cfg, ledger: l, start: now,
-		byID:   map[rundir.AttemptID]*attempt{},
-		queue:  newQueue(cfg),
-		inbox:  inbox{handled: map[string]Moment{}},
-		reaper: reaper{strays: map[jobKey]time.Duration{}},
+		byID:    map[rundir.AttemptID]*attempt{},
+		queue:   newQueue(cfg),
+		inbox:   inbox{handled: map[string]Moment{}},
+		reaper:  reaper{strays: map[jobKey]time.Duration{}},
+		brake:   brake{failed: map[int]bool{}},
+		janitor: janitor{byJob: map[jobKey]*litter{}},
 	}
 }
 
@@ -88,6 +100,7 @@ func (c *Core) Step(now time.Time, in Input) Output {
 	c.dispatch()
 	c.sendCancels()
 	c.sweep()
+	c.takePulse()
 	c.listInbox()
 	c.listJobs()
 	c.announce()
@@ -112,9 +125,18 @@ func (Tick) deliver(c *Core) {
 }
 
 func (c *Core) advanceAll() {
-	c.watched = slices.DeleteFunc(c.watched, func(a *attempt) bool { return a.done })
-	for _, a := range c.watched {
+	restless := c.restless
+	c.restless = make([]*attempt, 0, len(restless))
+	for _, a := range restless {
+		a.restless = false
 		c.advance(a)
+	}
+}
+
+// stir has an attempt advanced with the others.
+func (c *Core) stir(a *attempt) {
+	if !a.restless && !a.done {
+		a.restless, c.restless = true, append(c.restless, a)
 	}
 }
 
@@ -133,6 +155,10 @@ func (c *Core) trouble(source ledger.Source, what string, err error) {
 	if err != nil {
 		text = ledger.Text(fmt.Sprintf("%s: %v", what, err))
 	}
+	c.warn(source, text)
+}
+
+func (c *Core) warn(source ledger.Source, text ledger.Text) {
 	if c.ledger.Troubles[source] != text {
 		c.record(ledger.Record{Trouble: &ledger.Trouble{Source: source, Text: text}})
 	}
@@ -143,17 +169,26 @@ func (c *Core) resume() {
 	c.record(ledger.Record{Opened: &ledger.Opened{
 		Dir: ledger.Text(c.cfg.Dir), Scheduler: c.cfg.Traits.Name, MemoryMode: string(c.cfg.MemoryMode), At: c.unixMilli(),
 	}})
+	watched := map[jobKey]bool{}
 	for t := range c.ledger.Tasks() {
-		switch last := t.Latest(); {
+		last := t.Latest()
+		switch {
 		case t.NeedsAttempt():
 			c.enqueue(t)
 		case last == nil:
 		case last.Verdict == nil:
-			c.watch(last)
+			if key := keyOf(last.Job()); !watched[key] {
+				watched[key] = true
+				c.watch(last.Submit, key.index)
+			}
 		case last.IsLost():
 			c.lost = append(c.lost, last)
 			c.read(c.watchLate(last), true)
+		default:
+			c.learnDuration(last)
+			c.planTidying(t)
 		}
+		c.brake.started = c.brake.started || last != nil && hasStarted(last)
 	}
 	if c.cfg.NoticesLost {
 		c.loseNotices()
@@ -167,7 +202,7 @@ func (c *Core) announce() {
 	if c.ready {
 		return
 	}
-	if len(c.lost) > 0 && (c.inbox.answered == 0 || len(c.byID) > c.queue.inFlight) {
+	if len(c.lost) > 0 && (c.inbox.answered == 0 || c.seekingLate > 0) {
 		return
 	}
 	c.ready = true

@@ -1,33 +1,39 @@
 package core
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
-	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // submission is a submit that has not returned.
 type submission struct {
-	token    string
-	line     *line
-	attempts []*attempt
+	token string
+	line  *line
+	jobs  []*job
 }
 
 // dispatch sends the next array, if it is time for one.
 func (c *Core) dispatch() {
 	q := &c.queue
+	if q.held || q.draining {
+		return
+	}
+	if why := c.stopping(); why != "" {
+		c.giveUpWaiting(why)
+		return
+	}
+	c.wakeRested(false)
 	free := c.cfg.QueueSize - q.inFlight
-	if q.held || q.draining || q.sending != nil || q.makingShard || q.waiting == 0 || free <= 0 || !c.due(q.notBefore) {
+	if q.sending != nil || q.makingShard || q.waiting == 0 || free <= 0 || c.paused() || !c.due(q.notBefore) {
 		return
 	}
 	if q.round == 0 {
-		if free < min(q.waiting, c.largeArray()) && !c.due(q.roundAt+defaults.Refill) {
+		if free < min(q.waiting, c.largeArray()) && !c.due(q.roundAt+c.refill()) {
 			return
 		}
 		q.round, q.roundAt = min(free, q.waiting), c.now
@@ -37,13 +43,39 @@ func (c *Core) dispatch() {
 		q.round = 0
 		return
 	}
-	tasks := c.take(l, min(q.round, free, l.limit, c.room(l.shape)))
-	if len(tasks) > 0 {
-		q.round -= len(tasks)
-		c.send(l, tasks)
+	count := min(q.round, free, l.limit, c.room(l.shape))
+	if c.probing(l) {
+		count = min(count, c.probesLeft(l))
+	}
+	if jobs := c.take(l, count, c.packSize(l)); len(jobs) > 0 {
+		q.round -= len(jobs)
+		c.send(l, jobs)
 	} else if !q.makingShard {
 		q.round = 0
 	}
+}
+
+// paused reports whether something other than the scheduler holds every task back.
+func (c *Core) paused() bool {
+	if c.doubtsWorkdir() {
+		c.warn(ledger.Submitting, "submitting is paused because "+c.unseenWorkdir())
+		return true
+	}
+	return c.queue.starved > 0 || c.chained() && len(c.queue.resting) > 0
+}
+
+// chained reports whether the tasks must run strictly in order.
+func (c *Core) chained() bool { return c.cfg.QueueSize == 1 }
+
+// refill is how long a few free slots wait for more.
+func (c *Core) refill() time.Duration {
+	switch large := c.largeArray(); {
+	case c.queue.waiting < large:
+		return defaults.Refill
+	case c.poller.pending >= large:
+		return defaults.PendingRefill
+	}
+	return defaults.BacklogRefill
 }
 
 // largeArray is the size from which an array is worth a submit at once.
@@ -72,47 +104,72 @@ func (c *Core) room(s ledger.Shape) int {
 
 // nextLine returns the line with the earliest task among those that may go now.
 func (c *Core) nextLine() *line {
-	var next *line
-	// Backwards, because head moves the last line into the place of one that it empties.
-	for i := len(c.queue.busy) - 1; i >= 0; i-- {
-		l := c.queue.busy[i]
-		if c.head(l) == nil || !c.due(l.notBefore) {
-			continue
-		}
-		if len(l.tasks) < c.largeArray() && c.queue.inFlight > 0 && !c.due(l.gatherUntil) {
-			continue
-		}
-		if next == nil || l.tasks[0] < next.tasks[0] {
-			next = l
+	q := &c.queue
+	for len(q.busy) > 0 {
+		if l := c.earliest(0); l == nil {
+			return nil
+		} else if first := l.tasks[0]; c.head(l) != nil && l.tasks[0] == first {
+			return l
 		}
 	}
-	return next
+	return nil
 }
 
-// take removes up to n tasks from a line. A shard must exist before the intent is recorded,
-// or a crash would leave attempts that cannot be fenced; if one has to be made, it takes none.
-func (c *Core) take(l *line, n int) []*ledger.Task {
+// earliest searches the heap of lines from a place down, going below only those that must wait.
+func (c *Core) earliest(place int) *line {
+	if place >= len(c.queue.busy) {
+		return nil
+	}
+	l := c.queue.busy[place]
+	gathered := len(l.tasks) >= c.largeArray() || c.queue.inFlight == 0 || c.due(l.gatherUntil)
+	if c.due(l.notBefore) && gathered && (!c.probing(l) || c.probesLeft(l) > 0) {
+		return l
+	}
+	if c.chained() {
+		return nil
+	}
+	left, right := c.earliest(2*place+1), c.earliest(2*place+2)
+	if left == nil || right != nil && right.tasks[0] < left.tasks[0] {
+		return right
+	}
+	return left
+}
+
+// take removes the tasks for up to count jobs from a line. A shard must exist before the intent is
+// recorded, or a crash would leave attempts that cannot be fenced; if one has to be made, it takes none.
+func (c *Core) take(l *line, count, packSize int) [][]*ledger.Task {
 	var tasks []*ledger.Task
-	for size := 0; len(tasks) < n; {
+	room := defaults.MaxTableBytes
+	if packSize > 1 {
+		room = defaults.MaxPackTableBytes
+	}
+	giveBack := func(from int) {
+		for _, t := range tasks[from:] {
+			c.enqueue(t)
+		}
+		tasks = tasks[:from]
+	}
+	for len(tasks) < count*packSize {
 		t := c.head(l)
 		if t == nil {
 			break
 		}
-		if size += t.Definition.Size() + len(t.Name); size > defaults.MaxTableBytes && len(tasks) > 0 {
+		if room -= t.Definition.Size() + len(t.Name) + t.Settings.Size() + defaults.RowBytes; room < 0 && len(tasks) > 0 {
+			if len(tasks) > packSize {
+				giveBack(len(tasks) / packSize * packSize) // the next array fills that pack
+			}
 			break
 		}
 		if shard := (rundir.AttemptID{Task: t.ID}).Shard(); !c.queue.shards[shard] {
-			for _, taken := range tasks {
-				c.enqueue(taken)
-			}
+			giveBack(0)
 			c.queue.makingShard = true
 			c.act(MakeShard{Shard: shard, MayCreate: c.mayCreate(shard)})
-			return nil
+			break
 		}
 		c.queue.pop(l)
 		tasks = append(tasks, t)
 	}
-	return tasks
+	return slices.Collect(slices.Chunk(tasks, packSize))
 }
 
 // mayCreate reports whether no job could still run an attempt whose claim or fence was in the shard.
@@ -134,119 +191,41 @@ func (in ShardMade) deliver(c *Core) {
 	}
 }
 
-func (c *Core) send(l *line, tasks []*ledger.Task) {
+func (c *Core) send(l *line, jobs [][]*ledger.Task) {
 	q := &c.queue
 	q.tokens++
 	s := &submission{token: fmt.Sprintf("%s%d-%d", c.cfg.TokenPrefix, c.cfg.Epoch, q.tokens), line: l}
-	intent := &ledger.Intent{Token: s.token, At: c.unixMilli()}
-	if c.cfg.Route != nil {
-		intent.Cluster = c.cfg.Route(l.shape.Resources())
+	action := SubmitJobs{Token: s.token, Shape: l.shape, Avoid: l.avoid.Strings(), Jobs: make([][]Work, len(jobs))}
+	intent := &ledger.Intent{Token: s.token, At: c.unixMilli(), Jobs: make([][]rundir.AttemptID, len(jobs))}
+	if size := len(jobs[0]); size > 1 {
+		if c.fitPacks(l, &action, size); action.Lanes > 1 {
+			intent.Lanes = action.Lanes
+		}
 	}
-	action := SubmitJobs{Token: s.token, Shape: l.shape}
-	for _, t := range tasks {
-		id := rundir.AttemptID{Task: t.ID, Number: len(t.Attempts) + 1}
-		intent.Jobs = append(intent.Jobs, []rundir.AttemptID{id})
-		action.Jobs = append(action.Jobs, Work{id, NewTask{t.Name, t.Definition, t.Settings}})
+	if c.cfg.Route != nil {
+		intent.Cluster = c.cfg.Route(action.Shape.Resources())
+	}
+	for i, tasks := range jobs {
+		for _, t := range tasks {
+			id := rundir.AttemptID{Task: t.ID, Number: len(t.Attempts) + 1}
+			intent.Jobs[i] = append(intent.Jobs[i], id)
+			action.Jobs[i] = append(action.Jobs[i], Work{id, NewTask{t.Name, t.Definition, t.NextSettings()}})
+		}
 	}
 	if q.inFlight == 0 && c.poller.owed == 0 {
 		c.poller.listedAt = c.now - c.cfg.Poll + c.hurriedPoll() // soon, to show why a first job waits
 	}
 	c.record(ledger.Record{Intent: intent})
-	for _, t := range tasks {
-		a := c.watch(t.Latest())
-		a.job.submitted = never
-		s.attempts = append(s.attempts, a)
+	for i, tasks := range jobs {
+		j := c.watch(c.ledger.Submit(s.token), i)
+		if j.submitted = never; c.autoPacks() {
+			j.planned = l.mean * time.Duration(len(tasks)/j.submit.Lanes)
+		}
+		s.jobs = append(s.jobs, j)
+	}
+	if c.probing(l) {
+		l.probes += len(jobs)
 	}
 	q.sending, l.gatherUntil = s, c.now+defaults.Gather
 	c.act(action)
-}
-
-func (in Submitted) deliver(c *Core) {
-	q, s, r := &c.queue, c.queue.sending, in.Receipt
-	q.sending = nil
-	switch r.Outcome {
-	case grid.Accepted:
-		c.record(ledger.Record{Accepted: &ledger.Accepted{Token: s.token, Cluster: r.Cluster, IDs: r.IDs, Running: c.cfg.Traits.CPUs > 0}})
-		c.trouble(ledger.Submitting, "", nil)
-		q.refusals, s.line.refusals = 0, 0
-		s.line.limit = min(s.line.limit+s.line.limit/4+1, defaults.MaxArray)
-	case grid.Refused:
-		c.withdraw(s)
-		c.refuse(s.line, r.Message)
-	case grid.RefusedForNow:
-		c.withdraw(s)
-		c.trouble(ledger.Submitting, "the submit was refused for now", errors.New(r.Message))
-		c.slowDown(s, r.MaxCount)
-	default:
-		if r.Cluster != "" {
-			c.record(ledger.Record{Accepted: &ledger.Accepted{Token: s.token, Cluster: r.Cluster}})
-		}
-		c.trouble(ledger.Submitting, "the last submit was uncertain", errors.New(r.Message))
-		s.line.limit = max(len(s.attempts)/2, 1) // each job that does not exist costs a fence
-		c.slowDown(s, 0)
-	}
-	for _, a := range s.attempts {
-		a.job.submitted = c.moment
-		c.advance(a)
-	}
-}
-
-func (c *Core) withdraw(s *submission) {
-	for _, a := range s.attempts {
-		if !a.done && a.Cancelling { // its number must not be used again, since it may have been fenced
-			c.finish(a, &ledger.Verdict{State: ledger.Cancelled, Detail: cancelledUnstarted})
-		}
-	}
-	c.record(ledger.Record{Withdrawn: &ledger.Withdrawn{Token: s.token}})
-	for _, a := range s.attempts {
-		if !a.done {
-			c.unwatch(a)
-		}
-	}
-	s.line.gatherUntil = 0
-	c.queue.round += len(s.attempts)
-	clear(c.queue.shards) // a deleted shard is one cause
-}
-
-// refuse fails every task in a line, since the scheduler would say the same of each.
-func (c *Core) refuse(l *line, message string) {
-	refusal := &ledger.Refusal{Message: message}
-	for t := c.head(l); t != nil; t = c.head(l) {
-		refusal.Tasks = append(refusal.Tasks, t.ID)
-		c.queue.pop(l)
-	}
-	c.queue.round = 0
-	c.record(ledger.Record{Refused: refusal})
-}
-
-// slowDown tries a smaller array at once if the scheduler suggests one, and else backs off.
-func (c *Core) slowDown(s *submission, maxCount int) {
-	if 0 < maxCount && maxCount < len(s.attempts) {
-		s.line.limit = maxCount
-		return
-	}
-	s.line.notBefore = c.now + doubled(s.line.refusals, defaults.MaxBackOff)
-	s.line.refusals++
-	c.backOff()
-}
-
-// backOff holds back every line, briefly, so that an outage does not cost a submit for each shape.
-func (c *Core) backOff() {
-	q := &c.queue
-	q.notBefore, q.round = c.now+doubled(q.refusals, c.cfg.Poll), 0
-	q.refusals++
-}
-
-// doubled is a second, doubled n times, up to a limit.
-func doubled(n int, limit time.Duration) time.Duration { return min(time.Second<<min(n, 20), limit) }
-
-// expected lists the jobs that the owner is waiting for.
-func (c *Core) expected() []grid.JobID {
-	var jobs []grid.JobID
-	for _, a := range c.watched {
-		if !a.done && !a.late && a.job.submitted != never {
-			jobs = append(jobs, a.Job())
-		}
-	}
-	return slices.Concat(jobs, c.reaper.suspects)
 }

@@ -11,9 +11,11 @@ import (
 // advance is the evidence table: it gives a verdict if the evidence allows one, and else seeks
 // what is missing. It may be called at any time.
 func (c *Core) advance(a *attempt) {
-	switch {
-	case a.done:
+	if a.done {
 		return
+	}
+	j, calm := a.job, false
+	switch {
 	case a.late && !a.IsLost():
 		c.unwatch(a)
 	case a.marker != nil:
@@ -30,18 +32,35 @@ func (c *Core) advance(a *attempt) {
 		c.weighFence(a)
 	case a.Cancelling && a.fenceable():
 		c.fence(a)
-	case a.job.over():
+	case j.over():
 		c.weighSilence(a)
-	case (a.job.relapsed || a.job.outOfReach) && a.fenceable():
+	case (j.relapsed || j.outOfReach || a.recalled || j.sentenced(a)) && a.fenceable():
 		c.fence(a)
-	case a.job.outOfReach && a.Cancelling:
+	case j.outOfReach && a.Cancelling:
 		c.giveUp(a)
 	default:
-		c.awaitJob(a)
+		calm = c.awaitJob(a)
 	}
-	if !a.done && !a.late && a.Cancelling && !a.job.over() && !a.job.outOfReach && (a.claimed() || a.fenceTried) {
-		c.cancelJob(a)
-		c.hurry(a, min(c.hurriedPoll(), defaults.Gather))
+	if a.done {
+		return
+	}
+	c.recount(a)
+	if !a.late && a.Cancelling && !j.over() && !j.outOfReach && (a.claimed() || a.fenceTried) {
+		c.enforceCancel(a)
+	}
+	if !calm || a.Cancelling {
+		c.stir(a)
+	}
+}
+
+// enforceCancel ends the job of a cancelled attempt or, if the job has other work, only that attempt.
+func (c *Core) enforceCancel(a *attempt) {
+	switch j := a.job; {
+	case j.wanted == 0:
+		c.cancelJob(j)
+		c.hurry(j, min(c.hurriedPoll(), defaults.Gather))
+	case a.claimed() && a.marker == nil && a.notice == nil:
+		c.askToStop(a)
 	}
 }
 
@@ -57,18 +76,20 @@ func (c *Core) giveUp(a *attempt) {
 	}
 }
 
-// awaitJob waits for an attempt whose job may be alive.
-func (c *Core) awaitJob(a *attempt) {
-	if a.job.absences > 0 || a.job.relapsed {
-		c.hurry(a, c.hurriedPoll())
-	}
+// awaitJob waits for an attempt whose job may be alive. It reports whether only news can change that.
+func (c *Core) awaitJob(a *attempt) (calm bool) {
+	j := a.job
+	unknown := j.submitted != never && j.id().ID == "" && !j.outOfReach
 	switch {
-	case a.job.submitted != never && a.Job().ID == "" && !a.job.outOfReach:
-		c.hurry(a, c.hurriedPoll())
+	case unknown:
 		c.note(a, "its submit was uncertain; looking for its job by its token")
 	case a.failures == 0:
 		c.note(a, "")
 	}
+	if calm = !unknown && j.absences == 0 && !j.relapsed; !calm {
+		c.hurry(j, c.hurriedPoll())
+	}
+	return calm
 }
 
 // weighMarker judges an attempt that has a whole marker, or a notice in its place.
@@ -82,9 +103,15 @@ func (c *Core) weighMarker(a *attempt) {
 		c.finish(a, &ledger.Verdict{State: ledger.Cancelled, Detail: cancelledUnstarted})
 	case m.NotStarted:
 		c.finish(a, a.byMarker(ledger.NeverStarted))
+	case m.Cancelled:
+		c.finish(a, a.byOwnCancel())
+	case m.Idle:
+		c.finish(a, a.byMarker(ledger.Idle))
+	case m.Slow:
+		c.finish(a, a.byMarker(ledger.Slow))
 	case killedForMemory:
 		c.finish(a, a.byMarker(ledger.OutOfMemory))
-	case m.TimeLimit:
+	case m.TimeLimit && (m.Signal == "" || a.Settings.Signal == ""):
 		c.finish(a, a.byMarker(ledger.TimeLimit))
 	case interrupted:
 		if a.late || c.awaitReason(a) {
@@ -103,32 +130,44 @@ func (c *Core) weighMarker(a *attempt) {
 
 // awaitReason reports whether the scheduler has said, or never will, why a job was signalled.
 func (c *Core) awaitReason(a *attempt) bool {
-	j := &a.job
-	if j.outOfReach {
+	j := a.job
+	if j.outOfReach || j.requeued {
 		return true
 	}
 	if j.over() {
-		return j.cancelSent && a.Cancelling || c.awaitRecord(a)
+		return j.cancelSent && a.Cancelling || c.awaitRecord(j)
 	}
 	if !j.awaited {
 		j.awaited, j.markerClock, j.hurried = true, c.poller.clock, false
 	}
-	c.hurry(a, c.hurriedPoll())
+	c.hurry(j, c.hurriedPoll())
 	return c.poller.clock-j.markerClock >= c.cfg.MarkerTimeout
 }
 
-// weighFence judges an attempt that never started. A cancel is not done until the job has gone too.
+// weighFence judges an attempt that never started. A cancel is not done until the job has gone too, unless that has other work.
 func (c *Core) weighFence(a *attempt) {
-	if !a.Cancelling {
-		c.finish(a, a.neverStarted())
-	} else if a.job.over() || a.job.outOfReach {
-		c.finish(a, &ledger.Verdict{State: ledger.Cancelled, Detail: cancelledUnstarted, Fenced: true})
+	j := a.job
+	switch {
+	case a.Cancelling:
+		if j.over() || j.outOfReach || j.wanted > 0 {
+			c.finish(a, &ledger.Verdict{State: ledger.Cancelled, Detail: cancelledUnstarted, Fenced: true})
+		}
+	case j.sentenced(a):
+		c.carryOut(a)
+	default:
+		c.finish(a, c.neverStarted(a))
 	}
 }
 
 // weighSilence judges an attempt whose job is over, and which has neither a marker nor a notice.
 func (c *Core) weighSilence(a *attempt) {
-	j := &a.job
+	j := a.job
+	if j.packed() && a.fenceable() && !a.fenceTried { // most of what a pack leaves has no marker to refresh
+		if c.inboxListedSince(j.overAt) {
+			c.fence(a)
+		}
+		return
+	}
 	if a.missed.began < j.overAt || !a.missed.thorough && a.fenceable() {
 		// With its notice in hand, a marker that blocks holds nothing up.
 		if c.inboxListedSince(j.overAt) && c.idle(a) {
@@ -141,8 +180,8 @@ func (c *Core) weighSilence(a *attempt) {
 		return
 	}
 	// Only the scheduler's clock can tell a job that is gone from a scheduler that is.
-	settled := a.usableRecord() != nil || j.cancelSent && a.Cancelling ||
-		c.awaitRecord(a) && c.poller.clock-j.overClock >= c.cfg.MarkerTimeout
+	settled := a.usableRecord() != nil || a.removed() || j.cancelSent && a.Cancelling ||
+		c.awaitRecord(j) && c.poller.clock-j.overClock >= c.cfg.MarkerTimeout
 	final := settled && a.waited >= c.patience(a)
 	if final && a.missed.final {
 		c.finish(a, a.byScheduler(c.cfg.MarkerTimeout))
@@ -163,7 +202,7 @@ func (c *Core) weighSilence(a *attempt) {
 func (c *Core) patience(a *attempt) time.Duration {
 	record := a.usableRecord()
 	// After a node failure or a requeue the command may live on, and a partial marker may yet be whole.
-	mayCome := a.missed.partial || a.job.requeued || record != nil && record.Ending == grid.NodeFailure
+	mayCome := a.missed.partial || a.job.requeued || a.removed() || a.job.lostTouch || record != nil && record.Ending == grid.NodeFailure
 	if mayCome || record == nil && (!a.job.cancelSent || !a.Cancelling) {
 		return c.cfg.MarkerTimeout
 	}
@@ -173,13 +212,14 @@ func (c *Core) patience(a *attempt) time.Duration {
 // ranNothing is the exit code of a job that found its attempts taken, or could not reach them.
 const ranNothing = 125
 
-// usableRecord returns the job's final record if it is of the very run that claimed the attempt, and of nothing else.
+// usableRecord returns the job's final record if it is of the very run that claimed the attempt.
+// That of a pack says why the job was killed, but its code is no task's.
 func (a *attempt) usableRecord() *grid.Job {
 	r := a.job.record
-	if r == nil || r.Ending == grid.Unexplained || !a.claimed() || r.Restarted || len(a.Submit.Jobs[a.Index]) > 1 {
+	if r == nil || r.Ending == grid.Unexplained || !a.claimed() || r.Restarted || a.job.blamedAlready() {
 		return nil
 	}
-	if r.Ending == grid.Exited && r.Code == ranNothing {
+	if r.Ending == grid.Exited && (r.Code == ranNothing || a.Packed()) {
 		return nil
 	}
 	return r

@@ -73,13 +73,37 @@ func (in FenceTried) deliver(c *Core) {
 	a.fence, a.fenceTried = in.Result, true
 	switch in.Result {
 	case FenceUnanswered:
-		a.fenceWanted = c.moment
+		a.fenceWanted, a.metFullDisk = c.moment, a.metFullDisk || in.Full
 		c.unanswered(a, "it cannot be fenced", in.Err)
+		if in.Full {
+			c.warn(ledger.Submitting, "submitting is paused: the disk or the quota of the work directory is full")
+		}
 	case Claimed:
 		c.sawClaim(a)
 		a.resetWait()
 	default:
 		a.resetWait()
+	}
+	c.advance(a)
+}
+
+// askToStop has a pack end one cancelled attempt, and spare the others.
+func (c *Core) askToStop(a *attempt) {
+	if !a.stopAsked && c.idle(a) {
+		a.busy = true
+		c.act(AskToStop{Attempt: a.ID})
+	}
+}
+
+func (in StopAsked) deliver(c *Core) {
+	a := c.answered(in.Attempt)
+	if a == nil {
+		return
+	}
+	if a.stopAsked = in.Err == nil; a.stopAsked {
+		a.failures = 0
+	} else if a.notice == nil {
+		c.unanswered(a, "its pack cannot be told to end it", in.Err)
 	}
 	c.advance(a)
 }

@@ -66,9 +66,11 @@ func (in InboxListed) deliver(c *Core) {
 
 // loseNotices records that, for the live attempts, the lack of a notice no longer shows anything.
 func (c *Core) loseNotices() {
-	for _, a := range c.watched {
-		if !a.done && !a.late && !a.NoticeLost && !a.claimed() {
-			c.record(ledger.Record{Note: &ledger.Note{Attempt: a.ID, Text: a.Note, NoticeLost: true}})
+	for _, j := range c.jobs {
+		for a := range j.each {
+			if !a.NoticeLost && !a.claimed() {
+				c.record(ledger.Record{Note: &ledger.Note{Attempt: a.ID, Text: a.Note, NoticeLost: true}})
+			}
 		}
 	}
 }
@@ -102,5 +104,6 @@ func (c *Core) handleNotice(name string) bool {
 	}
 	a.notice, a.noticeName = &n.Report, name
 	c.sawClaim(a)
+	c.stir(a)
 	return true
 }

@@ -1,6 +1,8 @@
 package core
 
 import (
+	"time"
+
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/grid"
@@ -69,9 +71,10 @@ type Cancel struct {
 type Reply struct {
 	effect
 	Call uint64
-	// Rejected says that nothing was done, because the task at Index is in conflict or unknown.
-	Rejected bool
-	Index    int
+	// Rejected says that nothing was done, because the task at Index is in conflict or
+	// unknown or, with Full, is one more than a run can hold.
+	Rejected, Full bool
+	Index          int
 }
 
 // Ready says, once, that late markers have been looked for and the verdicts can be shown.
@@ -97,12 +100,18 @@ type Work struct {
 	NewTask
 }
 
-// SubmitJobs sends one array, with a job for each Work. It is answered by Submitted.
+// SubmitJobs sends one array. It is answered by Submitted.
 type SubmitJobs struct {
 	effect
 	Token string
+	// Shape is what each job asks for, and Jobs holds the attempts of each.
 	Shape ledger.Shape
-	Jobs  []Work
+	Jobs  [][]Work
+	Avoid []string
+	// Lanes is set for packs, in which the wrapper keeps each attempt's time limit.
+	Lanes int
+	// Window, if positive, is how long a pack goes on beginning attempts.
+	Window time.Duration
 }
 
 // Submitted answers SubmitJobs.
@@ -206,6 +215,8 @@ type FenceTried struct {
 	Attempt rundir.AttemptID
 	Result  FenceResult
 	Err     error
+	// Full says that the error is a full disk or quota.
+	Full bool
 }
 
 // CheckOutputs asks whether declared outputs are visible. It is answered by OutputsChecked.
@@ -233,3 +244,38 @@ type RemoveNotice struct {
 	// frozen CephFS client would jam the inbox.
 	ReadFirst bool
 }
+
+// AskToStop tells a pack to end one running attempt. It is answered by StopAsked.
+type AskToStop struct {
+	effect
+	Attempt rundir.AttemptID
+}
+
+// StopAsked answers AskToStop.
+type StopAsked struct {
+	Attempt rundir.AttemptID
+	Err     error
+}
+
+// ReadBeat asks for a watchdog's heartbeat. It is answered by BeatRead.
+type ReadBeat struct {
+	look
+	Attempt rundir.AttemptID
+}
+
+// BeatRead answers ReadBeat. A heartbeat that is absent is empty, and no error.
+type BeatRead struct {
+	Attempt rundir.AttemptID
+	Beat    string
+	Err     error
+}
+
+// RemoveFiles removes the files of attempts, but for standard output that is not empty.
+// It is answered by FilesRemoved.
+type RemoveFiles struct {
+	effect
+	Attempts []rundir.AttemptID
+}
+
+// FilesRemoved answers RemoveFiles, naming those that are done. The others are left to a later owner.
+type FilesRemoved struct{ Attempts []rundir.AttemptID }

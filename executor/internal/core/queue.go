@@ -2,26 +2,31 @@ package core
 
 import (
 	"container/heap"
-	"slices"
 	"time"
 
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
 
-// queue holds the waiting tasks, and counts what the live attempts use.
+// queue holds the waiting tasks, and counts what the live jobs use.
 type queue struct {
 	held, draining bool
-	// lines has a line for each shape ever seen; busy has those that are not empty.
-	lines   map[ledger.Shape]*line
-	busy    []*line
+	// lines has a line for each kind ever seen; busy has those that are not empty.
+	lines   map[kind]*line
+	busy    lineHeap
 	waiting int // entries in all lines
+	// resting holds the tasks that back off before a retry, by the end of their pause.
+	resting []rest
+	// unavoidable holds the hosts that the scheduler would not keep a job from.
+	unavoidable map[ledger.List]bool
 
 	inFlight int
 	cpus     int
 	memory   int64
+	// starved counts the attempts that cannot be fenced for want of space. Nothing is submitted meanwhile.
+	starved int
 
-	// round is how many more tasks may go out before the free slots are counted again.
+	// round is how many more jobs may go out before the free slots are counted again.
 	round   int
 	roundAt time.Duration
 	// sending is the one submit that is under way.
@@ -36,20 +41,81 @@ type queue struct {
 	makingShard bool
 }
 
-// line is the waiting tasks of one shape.
-type line struct {
+// kind is what tasks must have in common to share an array.
+type kind struct {
 	shape ledger.Shape
+	avoid ledger.List
+	// The rest is set only for tasks that may share a job too.
+	packable  bool
+	rules     ledger.Kill
+	maxMemory int64
+	maxTime   time.Duration
+}
+
+// line is the waiting tasks of one kind.
+type line struct {
+	kind
 	// tasks may hold a number twice, or one whose task no longer waits in this line.
 	tasks numbers
+	// place is its index in queue.busy, while it has tasks.
+	place int
 	// limit is the size of the next array, which shrinks while the scheduler refuses.
 	limit    int
 	refusals int
 	// notBefore holds back any array, and gatherUntil a small one.
 	notBefore, gatherUntil time.Duration
+	durations
 }
 
 func newQueue(cfg Config) queue {
-	return queue{held: cfg.Hold, lines: map[ledger.Shape]*line{}, shards: map[int]bool{}}
+	return queue{held: cfg.Hold, lines: map[kind]*line{}, shards: map[int]bool{}, unavoidable: map[ledger.List]bool{}}
+}
+
+// kindOf is that of the task's next attempt.
+func (c *Core) kindOf(t *ledger.Task) kind {
+	attempts := t.Counting()
+	k := c.kindFor(t.NextSettings())
+	for _, a := range attempts {
+		if v := a.Verdict; v != nil && v.Next != nil && v.Next.Alone {
+			k = kind{shape: k.shape}
+		}
+	}
+	if hosts := avoided(attempts, 0); !c.queue.unavoidable[hosts] {
+		k.avoid = hosts
+	}
+	return k
+}
+
+func (c *Core) kindFor(s *ledger.Settings) kind {
+	// A checkpoint signal is timed by the job's limit, which in a pack is not the task's.
+	if !c.packs() || s.Signal != "" {
+		return kind{shape: s.Shape}
+	}
+	k := &s.Kill
+	return kind{
+		shape: s.Shape, packable: true, maxMemory: s.MaxMemory, maxTime: s.MaxTime,
+		rules: ledger.Kill{Unstarted: k.Unstarted, Blocked: k.Blocked, Pending: k.Pending, IgnoreReasons: k.IgnoreReasons, Unreachable: k.Unreachable},
+	}
+}
+
+// avoided lists the hosts that have let down the last attempts in a row, leaving out the latest few.
+func avoided(attempts []*ledger.Attempt, leftOut int) ledger.List {
+	var hosts []string
+	for i := len(attempts) - 1 - leftOut; i >= 0; i-- {
+		v := attempts[i].Verdict
+		if v == nil || v.Next == nil || v.Next.Avoid == "" {
+			break
+		}
+		hosts = append(hosts, string(v.Next.Avoid))
+	}
+	return ledger.ListOf(hosts)
+}
+
+func (q *queue) line(k kind) *line {
+	if q.lines[k] == nil {
+		q.lines[k] = &line{kind: k, limit: defaults.MaxArray}
+	}
+	return q.lines[k]
 }
 
 // enqueue puts a task in line, if it needs an attempt.
@@ -58,25 +124,24 @@ func (c *Core) enqueue(t *ledger.Task) {
 		return
 	}
 	q := &c.queue
-	l := q.lines[t.Settings.Shape]
-	if l == nil {
-		l = &line{shape: t.Settings.Shape, limit: defaults.MaxArray}
-		q.lines[l.shape] = l
-	}
-	if len(l.tasks) == 0 {
-		q.busy = append(q.busy, l)
-	}
-	heap.Push(&l.tasks, t.ID)
+	l := q.line(c.kindOf(t))
 	q.waiting++
+	if heap.Push(&l.tasks, t.ID); len(l.tasks) == 1 {
+		heap.Push(&q.busy, l)
+	} else {
+		heap.Fix(&q.busy, l.place)
+	}
 }
 
 // head returns the line's first task, or nil when it has none.
 func (c *Core) head(l *line) *ledger.Task {
 	for len(l.tasks) > 0 {
-		if t := c.ledger.Task(l.tasks[0]); t.NeedsAttempt() && t.Settings.Shape == l.shape {
+		t := c.ledger.Task(l.tasks[0])
+		if t.NeedsAttempt() && c.kindOf(t) == l.kind {
 			return t
 		}
 		c.queue.pop(l)
+		c.enqueue(t) // in case it has changed its kind here
 	}
 	return nil
 }
@@ -87,10 +152,19 @@ func (q *queue) pop(l *line) {
 		heap.Pop(&l.tasks)
 	}
 	if len(l.tasks) == 0 {
-		i := slices.Index(q.busy, l)
-		q.busy[i] = q.busy[len(q.busy)-1]
-		q.busy = q.busy[:len(q.busy)-1]
+		heap.Remove(&q.busy, l.place)
+	} else {
+		heap.Fix(&q.busy, l.place)
 	}
+}
+
+// empty takes all the tasks out of a line.
+func (c *Core) empty(l *line) (ids []int) {
+	for t := c.head(l); t != nil; t = c.head(l) {
+		ids = append(ids, t.ID)
+		c.queue.pop(l)
+	}
+	return ids
 }
 
 // occupy adds n jobs of a shape to what is used of a back end that has no queue.
@@ -108,5 +182,25 @@ func (n numbers) Swap(i, j int)      { n[i], n[j] = n[j], n[i] }
 func (n *numbers) Push(x any)        { *n = append(*n, x.(int)) }
 func (n *numbers) Pop() any {
 	*n = (*n)[:len(*n)-1]
+	return nil
+}
+
+// lineHeap orders lines by their first tasks.
+type lineHeap []*line
+
+func (h lineHeap) Len() int           { return len(h) }
+func (h lineHeap) Less(i, j int) bool { return h[i].tasks[0] < h[j].tasks[0] }
+func (h lineHeap) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].place, h[j].place = i, j
+}
+
+func (h *lineHeap) Push(x any) {
+	l := x.(*line)
+	l.place, *h = len(*h), append(*h, l)
+}
+
+func (h *lineHeap) Pop() any {
+	*h = (*h)[:len(*h)-1]
 	return nil
 }

@@ -16,6 +16,8 @@ type reaper struct {
 	doomedAt time.Duration
 	isDoomed map[grid.JobID]bool
 	sending  bool
+	// unfenced counts the cancelled attempts whose fence has not been tried.
+	unfenced int
 	// strays holds those in the last listing, with the poller's clock when each was first seen.
 	strays map[jobKey]time.Duration
 	// suspects are jobs that a fence or a requeue has made strays. They may appear until the poller's
@@ -24,10 +26,9 @@ type reaper struct {
 	suspectUntil time.Duration
 }
 
-// cancelJob cancels an attempt's job, again after a poll if it is still needed.
-func (c *Core) cancelJob(a *attempt) {
-	j := &a.job
-	id := a.Job()
+// cancelJob cancels a job, again after a poll if that is still needed.
+func (c *Core) cancelJob(j *job) {
+	id := j.id()
 	if id.ID == "" || j.cancelSent && !c.due(j.cancelledAt+c.cfg.Poll) {
 		return
 	}
@@ -49,9 +50,9 @@ func (c *Core) doom(id grid.JobID) {
 }
 
 // suspect keeps the polls going for a job that may outlive its attempt.
-func (c *Core) suspect(a *attempt) {
+func (c *Core) suspect(j *job) {
 	r := &c.reaper
-	r.suspects, r.suspectUntil = append(r.suspects, a.Job()), c.poller.clock+c.cfg.MarkerTimeout
+	r.suspects, r.suspectUntil = append(r.suspects, j.id()), c.poller.clock+c.cfg.MarkerTimeout
 }
 
 func (c *Core) mayHaveStrays() bool {
@@ -64,8 +65,7 @@ func (c *Core) sendCancels() {
 		return
 	}
 	// Wait for the other fences of a cancel, so that a whole array goes in one call.
-	unfenced := func(a *attempt) bool { return !a.done && a.Cancelling && !a.claimed() && !a.fenceTried }
-	if slices.ContainsFunc(c.watched, unfenced) && !c.due(r.doomedAt+defaults.FileDeadline) {
+	if r.unfenced > 0 && !c.due(r.doomedAt+defaults.FileDeadline) {
 		return
 	}
 	c.act(CancelJobs{Jobs: r.doomed})
@@ -113,7 +113,7 @@ func (c *Core) spent(row *grid.Job) (spent, fenced bool) {
 		return row.Phase == grid.Pending, false // accepted after all, though the submit was refused
 	}
 	fenced = true
-	for _, id := range s.Jobs[row.Index] {
+	for _, id := range slices.Backward(s.Jobs[row.Index]) { // the last is the likeliest to be live
 		a := c.ledger.Attempt(id)
 		if a == nil || a.Verdict == nil || a.Verdict.Cause == ledger.Lost && !row.Leftover {
 			return false, false

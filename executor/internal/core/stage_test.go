@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,10 +40,12 @@ type stage struct {
 	held    map[string]bool
 	pending []core.Input
 	calls   map[string]int
+	// hidden holds the first words of lines that would drown a story.
+	hidden []string
 }
 
 type stagedJob struct {
-	attempt         rundir.AttemptID
+	attempts        []rundir.AttemptID
 	id              grid.JobID
 	listed, history *grid.Job
 }
@@ -50,6 +53,9 @@ type stagedJob struct {
 type stagedDir struct {
 	claimed, fenced, partial, stale bool
 	marker                          *rundir.Marker
+	// beating says that its watchdog is at work.
+	beating bool
+	beat    string
 }
 
 func newStage(t *testing.T) *stage {
@@ -60,6 +66,9 @@ func newStage(t *testing.T) *stage {
 }
 
 func (s *stage) say(format string, args ...any) {
+	if slices.ContainsFunc(s.hidden, func(start string) bool { return strings.HasPrefix(format, start) }) {
+		return
+	}
 	fmt.Fprintf(&s.transcript, "  %7s %s\n", s.now.Truncate(100*time.Millisecond), strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
@@ -115,7 +124,7 @@ func (s *stage) sayRecord(r ledger.Record) {
 		if v.Code != nil {
 			code = strconv.Itoa(*v.Code)
 		}
-		text := fmt.Sprintf("VERDICT %v %s", v.Attempt, v.State)
+		text := fmt.Sprintf("%v %s", v.Attempt, v.State)
 		for _, field := range [][2]string{
 			{" cause=", string(v.Cause)}, {" code=", code}, {" evidence=", string(v.Evidence)}, {" retry=", string(v.Retry)},
 			{": ", string(v.Detail)}, {" WARNING ", strings.Join(ledger.Convert[string](v.Warnings), "; ")},
@@ -124,7 +133,11 @@ func (s *stage) sayRecord(r ledger.Record) {
 				text += field[0] + field[1]
 			}
 		}
-		s.say("%s", text)
+		s.say("VERDICT %s", text)
+	case r.Trouble != nil && (r.Trouble.Source == ledger.Stuck || r.Trouble.Source == ledger.Stopped):
+		s.say("%s: %s", strings.ToUpper(string(r.Trouble.Source)), cmp.Or(r.Trouble.Text, "no more"))
+	case r.Cancel != nil && r.Cancel.Why != "":
+		s.say("GIVEN UP: %d tasks", len(r.Cancel.Tasks))
 	case r.Refused != nil:
 		s.say("REFUSED %d tasks: %s", len(r.Refused.Tasks), r.Refused.Message)
 	}
@@ -184,6 +197,20 @@ func (s *stage) answer(action core.Action) core.Input {
 		return s.readMarker(a)
 	case core.Fence:
 		return s.fence(a)
+	case core.AskToStop:
+		s.say("ask %v to stop", a.Attempt)
+		return core.StopAsked{Attempt: a.Attempt, Err: s.fault(a.Attempt.String())}
+	case core.ReadBeat:
+		read := core.BeatRead{Attempt: a.Attempt, Err: s.fault(a.Attempt.String())}
+		d := s.dir(a.Attempt)
+		if d.beating {
+			d.beat = s.now.String()
+		}
+		read.Beat = d.beat
+		return read
+	case core.RemoveFiles:
+		s.say("remove the files of %v", a.Attempts)
+		return core.FilesRemoved{Attempts: a.Attempts}
 	case core.CheckOutputs:
 		return core.OutputsChecked{Attempt: a.Attempt, Err: s.fault("outputs"), Unanswered: s.faults["outputs"]}
 	}
@@ -219,11 +246,7 @@ func (s *stage) submit(a core.SubmitJobs) grid.Receipt {
 	if len(s.receipts) > 0 {
 		outcome, s.receipts = s.receipts[0], s.receipts[1:]
 	}
-	if last := a.Jobs[len(a.Jobs)-1].ID; len(a.Jobs) > 1 {
-		s.say("submit %d jobs, %v to %v: %s", len(a.Jobs), a.Jobs[0].ID, last, outcome)
-	} else {
-		s.say("submit %v: %s", last, outcome)
-	}
+	s.say("submit %s: %s", describe(a), outcome)
 	receipt := grid.Receipt{Message: outcome}
 	switch outcome {
 	case "refused":
@@ -233,8 +256,11 @@ func (s *stage) submit(a core.SubmitJobs) grid.Receipt {
 	case "too-many":
 		receipt.Outcome, receipt.MaxCount = grid.RefusedForNow, len(a.Jobs)/2
 	default: // the jobs of an uncertain submit are listed once a command says so
-		for i, work := range a.Jobs {
-			j := &stagedJob{attempt: work.ID, id: grid.JobID{ID: "j" + work.ID.String(), Token: a.Token, Index: i}}
+		for i, pack := range a.Jobs {
+			j := &stagedJob{id: grid.JobID{ID: "j" + pack[0].ID.String(), Token: a.Token, Index: i}}
+			for _, work := range pack {
+				j.attempts = append(j.attempts, work.ID)
+			}
 			s.jobs = append(s.jobs, j)
 			if outcome == "accepted" {
 				j.listed = &grid.Job{Phase: grid.Pending, State: "PENDING"}
@@ -246,6 +272,25 @@ func (s *stage) submit(a core.SubmitJobs) grid.Receipt {
 		}
 	}
 	return receipt
+}
+
+func describe(a core.SubmitJobs) string {
+	all := slices.Concat(a.Jobs...)
+	text := all[0].ID.String()
+	if len(all) > 1 {
+		text = fmt.Sprintf("%d jobs, %s to %v", len(a.Jobs), text, all[len(all)-1].ID)
+	}
+	add := func(when bool, format string, args ...any) {
+		if when {
+			text += fmt.Sprintf(", "+format, args...)
+		}
+	}
+	add(a.Lanes > 0, "packs of %d on %d lanes", len(a.Jobs[0]), a.Lanes)
+	add(a.Shape.Memory > 0, "%d MB", a.Shape.Memory>>20)
+	add(a.Shape.Time > 0, "%v", a.Shape.Time)
+	add(a.Window > 0, "window %v", a.Window)
+	add(a.Avoid != nil, "avoiding %v", a.Avoid)
+	return text
 }
 
 func (s *stage) readMarker(a core.ReadMarker) core.MarkerRead {
@@ -267,7 +312,7 @@ func (s *stage) readMarker(a core.ReadMarker) core.MarkerRead {
 }
 
 func (s *stage) fence(a core.Fence) core.FenceTried {
-	d, tried := s.dir(a.Attempt), core.FenceTried{Attempt: a.Attempt, Err: s.fault("fences")}
+	d, tried := s.dir(a.Attempt), core.FenceTried{Attempt: a.Attempt, Err: cmp.Or(s.fault("fences"), s.fault("quota")), Full: s.faults["quota"]}
 	switch {
 	case tried.Err != nil:
 	case s.faults["shard"] || a.NeedsDirectory && !d.claimed:

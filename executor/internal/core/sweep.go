@@ -57,11 +57,14 @@ func (c *Core) sweepLost() {
 // sweepLive leaves young attempts alone while the inbox works, since looking early plants a stale "not found".
 func (c *Core) sweepLive(stuck bool) {
 	mayHaveRun := stuck || c.ledger.Troubles[ledger.Listing] != ""
-	for range c.watched {
+	for range c.jobs {
 		c.sweeper.liveTurn++
-		a := c.watched[c.sweeper.liveTurn%len(c.watched)]
-		sought := a.late || a.marker != nil || a.notice != nil || a.job.over() || a.fence == Fenced
-		if a.done || sought || a.job.submitted == never || !a.Ran && !mayHaveRun || a.busy || a.retryAt > c.now {
+		j := c.jobs[c.sweeper.liveTurn%len(c.jobs)]
+		if j.live == 0 || j.over() || j.submitted == never {
+			continue
+		}
+		a := j.nextToSweep()
+		if a == nil || !a.Ran && !mayHaveRun || a.busy || a.retryAt > c.now {
 			continue
 		}
 		if thorough := c.now-a.refreshedAt >= c.cfg.MarkerTimeout; thorough || stuck {
@@ -69,4 +72,22 @@ func (c *Core) sweepLive(stuck bool) {
 			return
 		}
 	}
+}
+
+// nextToSweep takes turns between the first attempts of a job, which are the likeliest to have
+// ended, and all the others, which a marker that cannot be read must not hide.
+func (j *job) nextToSweep() *attempt {
+	var silent []*attempt
+	for a := range j.each {
+		if a.marker == nil && a.notice == nil && a.fence != Fenced {
+			silent = append(silent, a)
+		}
+	}
+	if silent == nil {
+		return nil
+	}
+	if j.sweeps++; j.sweeps%2 == 1 {
+		silent = silent[:min(len(silent), j.submit.Lanes)]
+	}
+	return silent[j.sweeps/2%len(silent)]
 }

@@ -11,16 +11,24 @@ import (
 	"github.com/gridexec/gridexec/grid"
 )
 
-const cancelledUnstarted = "cancelled before it started"
+const (
+	cancelledUnstarted = "cancelled before it started"
+	cancelledRunning   = "cancelled while it ran"
+)
 
 // finish records an attempt's verdict, and whether another attempt follows.
 func (c *Core) finish(a *attempt, v *ledger.Verdict) {
-	v.Attempt = a.ID
+	j := a.job
+	if v.Attempt = a.ID; j.record != nil {
+		v.JobState = ledger.Text(words(j.record))
+	}
 	if !a.late {
-		v.Retry = a.retry(v)
+		c.planRetry(a, v)
 	}
 	c.record(ledger.Record{Verdict: v})
 	c.unwatch(a)
+	c.countResult(a.Task)
+	c.planTidying(a.Task)
 	if v.Cause == ledger.Lost {
 		c.lost = append(c.lost, a.Attempt)
 	}
@@ -32,33 +40,23 @@ func (c *Core) finish(a *attempt, v *ledger.Verdict) {
 		c.inbox.owed = true // for the notice that is on its way
 	}
 	c.poller.owed = goneAfter + 1 // the one under way may have begun before its job existed
-	if v.Fenced && !a.job.over() && !a.job.outOfReach || a.job.record != nil && a.job.record.Leftover {
-		c.cancelJob(a)
+	if a.late {
+		return
 	}
-	if a.job.requeued || v.Fenced && a.job.record == nil {
-		c.suspect(a)
+	c.notePace(a)
+	c.queueRetry(a.Task, v.Retry)
+	if v.Fenced && a.Packed() && v.Retry == ledger.Free {
+		c.gatherTail(a.Task)
 	}
-}
-
-// retry returns the budget that pays for another attempt, if one follows.
-func (a *attempt) retry(v *ledger.Verdict) ledger.Budget {
-	t := a.Task
-	switch {
-	case t.Cancelling || v.State == ledger.Succeeded || v.Cause == ledger.Lost:
-	case v.State == ledger.Cancelled:
-		if a.Cancelling {
-			return ledger.Free // the task was submitted again while this attempt was being cancelled
-		}
-	case v.Fenced && a.Unfound:
-		return ledger.Free
-	case v.Cause == ledger.NodeFailure || v.Cause == ledger.Preempted || v.Cause == ledger.NeverStarted:
-		if t.Faults < t.Settings.FaultRetries {
-			return ledger.Faults
-		}
-	case t.Failures < t.Settings.Retries:
-		return ledger.Failures
+	if j.live > 0 {
+		return
 	}
-	return ""
+	if v.Fenced && !j.over() && !j.outOfReach || j.record != nil && j.record.Leftover {
+		c.cancelJob(j)
+	}
+	if j.requeued || v.Fenced && j.record == nil {
+		c.suspect(j)
+	}
 }
 
 // byMarker is the verdict of a marker that needs no explanation. No cause means success.
@@ -85,6 +83,11 @@ func (a *attempt) byMarker(cause ledger.Cause) *ledger.Verdict {
 		v.Code, v.Detail = nil, "its job was signalled, or could not create its files, before it started"+a.seeLog()
 	case ledger.TimeLimit:
 		v.Detail = textf("ended at its time limit of %v", a.Settings.Time)
+		if s := a.Settings; s.Signal != "" {
+			v.Detail = textf("was told by SIG%s to save its work, %v before its time limit of %v", s.Signal, s.SignalBefore, s.Time)
+		}
+	case ledger.Idle, ledger.Slow:
+		v.Detail = textf("killed by its watchdog: %s; see %s in its directory", cmp.Or(m.Why, "it was "+string(cause)), rundir.StuckFile)
 	case ledger.MissingOutput:
 		v.Detail = "exited with code 0, but did not write " + a.outputs(func(o rundir.Output) bool { return o.Missing })
 	}
@@ -120,16 +123,30 @@ func (a *attempt) outputs(match func(rundir.Output) bool) ledger.Text {
 	return ledger.Text(strings.Join(names, ", "))
 }
 
+// byOwnCancel is the verdict of an attempt that its pack ended because it was asked to.
+func (a *attempt) byOwnCancel() *ledger.Verdict {
+	v := a.byMarker(ledger.Signal)
+	v.State, v.Cause, v.Detail = ledger.Cancelled, "", cancelledRunning
+	return v
+}
+
 // byInterruption is the verdict of a marker with a signal, in the light of the job's record if there is one.
 func (a *attempt) byInterruption() *ledger.Verdict {
 	v := a.byMarker(ledger.Signal)
 	v.Detail = textf("its job received SIG%s", a.marker.Signal)
 	r := a.job.record
+	if a.job.blamedAlready() {
+		r = nil
+	}
 	switch {
+	case a.removed() && !a.Cancelling:
+		v.Cause, v.Evidence, v.Detail = ledger.Unreachable, ledger.ByScheduler, a.Removal
 	case r != nil && r.Ending == grid.Exited && (r.Restarted || r.Code == ranNothing):
-		explain(v, &grid.Job{Ending: grid.Preempted, State: "requeued"})
+		a.explain(v, &grid.Job{Ending: grid.Preempted, State: "requeued"})
 	case r != nil && r.Ending != grid.Exited && r.Ending != grid.Signalled && r.Ending != grid.Unexplained:
-		explain(v, r)
+		a.explain(v, r)
+	case a.marker.TimeLimit && !a.Cancelling:
+		v = a.byMarker(ledger.TimeLimit)
 	case a.Cancelling:
 		v.State, v.Cause = ledger.Cancelled, ""
 	}
@@ -141,11 +158,13 @@ func (a *attempt) byInterruption() *ledger.Verdict {
 func (a *attempt) byScheduler(waited time.Duration) *ledger.Verdict {
 	v := &ledger.Verdict{State: ledger.Failed, Cause: ledger.Lost}
 	switch r := a.usableRecord(); {
+	case a.removed() && !a.Cancelling:
+		v.Cause, v.Evidence, v.Detail, v.Host = ledger.Unreachable, ledger.ByScheduler, a.Removal, a.job.host
 	case r != nil && a.Cancelling && (r.Ending == grid.Signalled || r.Ending == grid.Exited && r.Code > 128):
 		v.State, v.Cause = ledger.Cancelled, "" // some schedulers record their own kill as a signal
 	case r != nil:
 		v.Host = r.Host
-		explain(v, r)
+		a.explain(v, r)
 		v.Detail += ", and it left no marker"
 	case a.Cancelling && a.job.cancelSent:
 		v.State, v.Cause = ledger.Cancelled, ""
@@ -160,7 +179,7 @@ func (a *attempt) byScheduler(waited time.Duration) *ledger.Verdict {
 
 func (a *attempt) ownCancel(v *ledger.Verdict) {
 	if v.State == ledger.Cancelled && a.Cancelling {
-		v.Detail = "cancelled while it ran"
+		v.Detail = cancelledRunning
 	}
 }
 
@@ -174,8 +193,10 @@ var causes = map[grid.Ending]ledger.Cause{
 }
 
 // explain gives a failed verdict the state and the cause of a final record.
-func explain(v *ledger.Verdict, r *grid.Job) {
-	v.PeakMemory, v.CPU = cmp.Or(v.PeakMemory, r.PeakMemory), cmp.Or(v.CPU, r.CPU)
+func (a *attempt) explain(v *ledger.Verdict, r *grid.Job) {
+	if !a.Packed() {
+		v.PeakMemory, v.CPU = cmp.Or(v.PeakMemory, r.PeakMemory), cmp.Or(v.CPU, r.CPU)
+	}
 	v.Cause, v.Evidence, v.Detail = causes[r.Ending], ledger.ByScheduler, textf("the scheduler says %s", words(r))
 	switch {
 	case r.Ending == grid.Cancelled:
@@ -190,15 +211,21 @@ func explain(v *ledger.Verdict, r *grid.Job) {
 	}
 }
 
-func (a *attempt) neverStarted() *ledger.Verdict {
+func (c *Core) neverStarted(a *attempt) *ledger.Verdict {
 	v := &ledger.Verdict{State: ledger.Failed, Cause: ledger.NeverStarted, Evidence: ledger.ByScheduler, Fenced: true}
 	switch r := a.job.record; {
 	case a.Unfound:
 		v.Detail = "its submit was uncertain, and no job of it was found"
+	case a.metFullDisk:
+		v.Detail = "it could not start while the disk or the quota was full"
+	case a.recalled:
+		v.Detail = "taken out of a slow pack before it started"
+	case a.Packed() && a.job.claimed:
+		v.Detail = "its pack ended before its turn"
 	case r != nil && r.Ending == grid.Exited && r.Code == ranNothing:
-		v.Detail = "its job could not reach the work directory or the task's directory" + a.seeLog()
+		v.Detail = "its job could not reach the work directory or the task's directory" + a.seeLog() + c.suspectWorkdir(a)
 	case r != nil:
-		v.Detail = textf("its job ended without starting it; the scheduler says %s", words(r))
+		v.Detail = textf("its job ended without starting it; the scheduler says %s", words(r)) + c.suspectWorkdir(a)
 	case a.job.relapsed:
 		v.Detail = "its job went back to the queue without starting it"
 	default:

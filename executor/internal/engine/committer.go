@@ -183,6 +183,10 @@ func (c *committer) close(deadline time.Time) error {
 func (e *Engine) logRecords(records []ledger.Record) {
 	for _, r := range records {
 		switch {
+		case r.Trouble != nil && (r.Trouble.Source == ledger.Stuck || r.Trouble.Source == ledger.Stopped):
+			if r.Trouble.Text != "" {
+				e.log.Warn(string(r.Trouble.Source), "reason", string(r.Trouble.Text))
+			}
 		case r.Trouble != nil && r.Trouble.Text != "":
 			e.log.Warn("waiting", "reason", string(r.Trouble.Text))
 		case r.Trouble != nil:

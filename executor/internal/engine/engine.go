@@ -89,7 +89,7 @@ func (e *Engine) loop(c *core.Core) {
 			commands--
 		}
 		commands += e.step(c, in)
-		if draining && commands == 0 {
+		if draining && commands == 0 && !c.Tidying() {
 			return
 		}
 		if at, needed := c.Wake(); needed {

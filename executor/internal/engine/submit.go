@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/gridexec/gridexec/executor/internal/core"
 	"github.com/gridexec/gridexec/executor/internal/ledger"
@@ -21,7 +22,7 @@ func (e *Engine) submit(a core.SubmitJobs) grid.Receipt {
 	}
 	e.counts.submits.Add(1)
 	receipt := e.Scheduler.Submit(e.ctx, grid.Request{
-		Token: a.Token, Count: len(a.Jobs), Script: script, Log: e.Dir.Log(a.Token), Resources: a.Shape.Resources(),
+		Token: a.Token, Count: len(a.Jobs), Script: script, Log: e.Dir.Log(a.Token), Resources: a.Shape.Resources(), Avoid: a.Avoid,
 	})
 	if receipt.Outcome == grid.Refused || receipt.Outcome == grid.RefusedForNow {
 		e.discard(a.Token)
@@ -30,28 +31,34 @@ func (e *Engine) submit(a core.SubmitJobs) grid.Receipt {
 }
 
 func (e *Engine) script(a core.SubmitJobs) []byte {
-	s := wrapper.Submit{Dir: e.Dir, RunID: e.ID, Traits: e.Scheduler.Traits()}
-	for _, w := range a.Jobs {
-		d := w.Definition
-		attempt := wrapper.Attempt{
-			ID: w.ID, Name: string(w.Name), Hash: d.Hash(), EnvHash: w.Settings.EnvHash, AllowOOM: w.Settings.AllowOOM,
-			Script: string(d.Script), Argv: ledger.Convert[string](d.Argv), Dir: string(d.Dir),
-			Env: ledger.Convert[string](d.Env), Outputs: ledger.Convert[string](d.Outputs), Optional: ledger.Convert[string](d.Optional),
-			Setup: string(w.Settings.Setup), CPUs: w.Settings.CPUs, Memory: w.Settings.Memory, Rules: core.WatchdogRules(w.Settings),
+	s := wrapper.Submit{Dir: e.Dir, RunID: e.ID, Traits: e.Scheduler.Traits(), Lanes: a.Lanes, Window: a.Window}
+	for _, job := range a.Jobs {
+		row := make([]wrapper.Attempt, len(job))
+		for i, w := range job {
+			if row[i] = rowOf(w); !s.Traits.EnforcesTime || a.Lanes > 0 {
+				row[i].Time = w.Settings.Time
+			}
 		}
-		if !s.Traits.EnforcesTime {
-			attempt.Time = w.Settings.Time
-		}
-		s.Jobs = append(s.Jobs, []wrapper.Attempt{attempt})
+		s.Jobs = append(s.Jobs, row)
 	}
 	return wrapper.Script(s)
+}
+
+func rowOf(w core.Work) wrapper.Attempt {
+	d, s := w.Definition, w.Settings
+	return wrapper.Attempt{
+		ID: w.ID, Name: string(w.Name), Hash: d.Hash(), EnvHash: s.EnvHash, AllowOOM: s.AllowOOM,
+		Script: string(d.Script), Argv: ledger.Convert[string](d.Argv), Dir: string(d.Dir),
+		Env: ledger.Convert[string](d.Env), Outputs: ledger.Convert[string](d.Outputs), Optional: ledger.Convert[string](d.Optional),
+		Setup: string(s.Setup), CPUs: s.CPUs, Memory: s.Memory, Rules: core.WatchdogRules(s),
+	}
 }
 
 // prepare checks that the jobs will find their shards, and keeps a copy of their script,
 // from which a damaged journal can be mended.
 func (e *Engine) prepare(a core.SubmitJobs, script []byte) error {
 	checked := -1
-	for _, w := range a.Jobs {
+	for _, w := range slices.Concat(a.Jobs...) {
 		if shard := w.ID.Shard(); shard != checked {
 			if _, err := e.submits.Stat(e.ctx, e.Dir.Shard(shard), fsync.Cheap); err != nil {
 				return err

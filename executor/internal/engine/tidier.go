@@ -2,16 +2,21 @@ package engine
 
 import (
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 
 	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/unpolled"
 )
 
-// tidier removes notices, one at a time and apart from everything else, since a removal can block.
+// tidier removes notices and files, one at a time and apart from everything else, since a removal can block.
 type tidier struct {
 	engine *Engine
 	files  *fsync.FS
@@ -86,4 +91,49 @@ func (t *tidier) remove(n core.RemoveNotice) error {
 		return nil // it stays, for a later owner
 	}
 	return do(e.ctx, t.files, e.Dir.Inbox(), func() error { return os.Remove(filepath.Join(e.Dir.Inbox(), n.Name)) })
+}
+
+// removeFiles returns the attempts that it has dealt with.
+func (t *tidier) removeFiles(attempts []rundir.AttemptID) (done []rundir.AttemptID) {
+	e := t.engine
+	for _, id := range attempts {
+		err := do(e.ctx, t.files, e.Dir.Shard(id.Shard()), func() error { return removeAttempt(e.Dir, id) })
+		if err == nil {
+			done = append(done, id)
+		} else if e.ctx.Err() == nil {
+			e.log.Debug("cannot remove an attempt's files", "attempt", id, "error", err)
+		}
+	}
+	return done
+}
+
+// removeAttempt spares a standard output that is not empty, and whatever is not ours.
+func removeAttempt(run rundir.Dir, id rundir.AttemptID) error {
+	remove := func(names ...string) error {
+		for _, name := range names {
+			if err := os.Remove(run.File(id, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		return nil
+	}
+	// Opening, unlike a stat, makes NFS ask the server for the size.
+	empty := false
+	if out, err := unpolled.Open(run.File(id, rundir.StdoutFile), os.O_RDONLY); err == nil {
+		_, err = out.Read(make([]byte, 1))
+		empty = errors.Is(err, io.EOF)
+		out.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	usual := []string{rundir.StderrFile, rundir.MarkerFile, rundir.ClaimFile}
+	if empty {
+		usual = append(usual, rundir.StdoutFile)
+	}
+	if err := remove(usual...); err != nil || syscall.Rmdir(run.Attempt(id)) == nil {
+		return err
+	}
+	err := remove(rundir.RepeatFile, rundir.BeatFile, rundir.StuckFile, rundir.CancelFile)
+	_ = syscall.Rmdir(run.Attempt(id)) // it fails when something is spared
+	return err
 }

@@ -186,8 +186,8 @@ func (v *View) Warnings() []string {
 	if v.stall != "" {
 		warnings = append(warnings, v.stall)
 	}
-	for _, source := range []ledger.Source{ledger.Submitting, ledger.Listing, ledger.Inbox} {
-		if text := v.ledger.Troubles[source]; text != "" && v.ledger.Unfinished > 0 {
+	for _, source := range []ledger.Source{ledger.Submitting, ledger.Listing, ledger.Inbox, ledger.Stuck, ledger.Stopped} {
+		if text := v.ledger.Troubles[source]; text != "" && (v.ledger.Unfinished > 0 || source == ledger.Stopped) {
 			warnings = append(warnings, string(text))
 		}
 	}

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"github.com/gridexec/gridexec/executor/internal/core"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
+
+const maxBeatBytes = 1024
 
 // work carries out one action, and returns its answer.
 func (e *Engine) work(action core.Action) core.Input {
@@ -23,7 +26,17 @@ func (e *Engine) work(action core.Action) core.Input {
 		return e.readMarker(a)
 	case core.Fence:
 		result, err := e.fence(a)
-		return core.FenceTried{Attempt: a.Attempt, Result: result, Err: err}
+		return core.FenceTried{Attempt: a.Attempt, Result: result, Err: err, Full: errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)}
+	case core.AskToStop:
+		return core.StopAsked{Attempt: a.Attempt, Err: e.askToStop(a.Attempt)}
+	case core.ReadBeat:
+		beat, err := e.optional.ReadFile(e.ctx, e.Dir.File(a.Attempt, rundir.BeatFile), maxBeatBytes, fsync.Cheap)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		return core.BeatRead{Attempt: a.Attempt, Beat: string(beat), Err: err}
+	case core.RemoveFiles:
+		return core.FilesRemoved{Attempts: e.tidier.removeFiles(a.Attempts)}
 	case core.CheckOutputs:
 		err := e.checkOutputs(a)
 		return core.OutputsChecked{Attempt: a.Attempt, Err: err, Unanswered: errors.Is(err, fsync.ErrStuck)}
@@ -87,6 +100,13 @@ func (e *Engine) fence(a core.Fence) (core.FenceResult, error) {
 		case err != nil:
 			return core.FenceUnanswered, err
 		}
+		// Output without a claim is what tidying leaves of a success.
+		switch _, err := e.fences.Stat(e.ctx, e.Dir.File(id, rundir.StdoutFile), fsync.Cheap); {
+		case err == nil:
+			return core.Claimed, nil
+		case !errors.Is(err, fs.ErrNotExist):
+			return core.FenceUnanswered, err
+		}
 	}
 	switch err := e.mkdir(e.fences, shard, dir); {
 	case errors.Is(err, fs.ErrNotExist):
@@ -115,6 +135,10 @@ func (e *Engine) fence(a core.Fence) (core.FenceResult, error) {
 		return core.Fenced, nil
 	}
 	return core.Claimed, nil
+}
+
+func (e *Engine) askToStop(id rundir.AttemptID) error {
+	return do(e.ctx, e.fences, e.Dir.Attempt(id), func() error { return writeFile(e.Dir.File(id, rundir.CancelFile), nil, false) })
 }
 
 func (e *Engine) mkdir(files *fsync.FS, parent, path string) error {

@@ -1,6 +1,12 @@
 package ledger
 
-import "github.com/gridexec/gridexec/executor/internal/rundir"
+import (
+	"cmp"
+
+	"github.com/gridexec/gridexec/executor/internal/rundir"
+)
+
+const cancelledWaiting = "cancelled while it waited"
 
 // Apply adds one record. Damage may have taken any earlier one, so what a record says of
 // an unknown task or attempt is passed over.
@@ -20,14 +26,22 @@ func (l *Ledger) Apply(seq uint64, r Record) {
 	case r.Seen != nil:
 		l.see(r.Seen)
 	case r.Note != nil:
-		if a := l.live(r.Note.Attempt); a != nil {
-			a.Note, a.Claimed = r.Note.Text, a.Claimed || r.Note.Claimed
-			a.Unfound, a.NoticeLost = a.Unfound || r.Note.Unfound, a.NoticeLost || r.Note.NoticeLost
+		l.note(r.Note)
+	case r.Watchdog != nil:
+		if a := l.live(r.Watchdog.Attempt); a != nil {
+			a.Silent = r.Watchdog.Silent
+		}
+	case r.Tidied != nil:
+		for _, id := range r.Tidied.Attempts {
+			if a := l.Attempt(id); a != nil {
+				a.Tidied = true
+			}
 		}
 	case r.Tuned != nil:
 		l.each(r.Tuned.Tasks, func(t *Task) { l.tune(t, r.Tuned) })
 	case r.Cancel != nil:
-		l.each(r.Cancel.Tasks, l.cancel)
+		v := &Verdict{State: Cancelled, Detail: cmp.Or(r.Cancel.Why, cancelledWaiting)}
+		l.each(r.Cancel.Tasks, func(t *Task) { l.cancel(t, v) })
 		if r.Cancel.Request != "" {
 			l.Requests[r.Cancel.Request] = true
 		}
@@ -43,7 +57,7 @@ func (l *Ledger) Apply(seq uint64, r Record) {
 	case r.Recovered != nil:
 		l.Recovered = *r.Recovered
 	}
-	l.changes.endRecord(len(l.tasks))
+	l.endRecord()
 }
 
 func (l *Ledger) each(ids []int, change func(*Task)) {
@@ -110,12 +124,13 @@ func (l *Ledger) define(d *Defined) {
 
 // restart makes the task's next attempt the first that counts.
 func (l *Ledger) restart(t *Task) {
-	t.First, t.Failures, t.Faults = len(t.Attempts)+1, 0, 0
+	t.First, t.Failures, t.Faults, t.Continues, t.grown = len(t.Attempts)+1, 0, 0, 0, nil
 	l.setVerdict(t, nil)
 }
 
 func (l *Ledger) tune(t *Task, r *Tuned) {
 	t.Settings = l.share(r.Settings)
+	l.grow(t)
 	switch {
 	case r.Again && t.Verdict != nil:
 		l.restart(t)
@@ -124,11 +139,25 @@ func (l *Ledger) tune(t *Task, r *Tuned) {
 	}
 }
 
-func (l *Ledger) cancel(t *Task) {
+// grow gives the task's next attempt what the earlier ones lacked, within the task's present limits.
+func (l *Ledger) grow(t *Task) {
+	s := *t.Settings
+	for _, a := range t.Counting() {
+		if v := a.Verdict; v != nil && v.Next != nil {
+			s.Memory = max(s.Memory, min(v.Next.Memory, cmp.Or(s.MaxMemory, v.Next.Memory)))
+			s.Time = max(s.Time, min(v.Next.Time, cmp.Or(s.MaxTime, v.Next.Time)))
+		}
+	}
+	if t.grown = nil; s != *t.Settings {
+		t.grown = l.share(new(s))
+	}
+}
+
+func (l *Ledger) cancel(t *Task, waiting *Verdict) {
 	if a := t.Live(); a != nil {
 		t.Cancelling, a.Cancelling = true, true
 	} else if t.Verdict == nil {
-		l.setVerdict(t, &Verdict{State: Cancelled, Detail: "cancelled while it waited"})
+		l.setVerdict(t, waiting)
 	}
 }
 
@@ -136,19 +165,32 @@ func (l *Ledger) cancel(t *Task) {
 func (l *Ledger) intend(r *Intent) {
 	s := l.submits[r.Token]
 	if s == nil {
-		s = &Submit{Token: r.Token, Cluster: r.Cluster, At: r.At, Jobs: r.Jobs, IDs: make([]string, len(r.Jobs))}
+		s = &Submit{Token: r.Token, Cluster: r.Cluster, At: r.At, Lanes: max(r.Lanes, 1), Jobs: r.Jobs, IDs: make([]string, len(r.Jobs))}
 		l.submits[r.Token] = s
 	}
 	for index, ids := range s.Jobs {
-		for _, id := range ids {
+		for place, id := range ids {
 			if t := l.Task(id.Task); t != nil && id.Number >= len(t.Attempts) {
-				l.begin(t, id, s, index)
+				l.begin(t, id, s, index, place)
 			}
+		}
+		for lane := range s.Lanes {
+			l.promote(s, index, lane)
 		}
 	}
 }
 
-func (l *Ledger) begin(t *Task, id rundir.AttemptID, s *Submit, index int) {
+// promote finds the first live attempt of a lane, from a place on, which is then behind no other.
+func (l *Ledger) promote(s *Submit, index, place int) {
+	for ids := s.Jobs[index]; place < len(ids); place += s.Lanes {
+		if a := l.live(ids[place]); a != nil && a.Submit == s {
+			a.Behind = false
+			return
+		}
+	}
+}
+
+func (l *Ledger) begin(t *Task, id rundir.AttemptID, s *Submit, index, place int) {
 	for len(t.Attempts) < id.Number {
 		if previous := t.Live(); previous != nil {
 			previous.Verdict = &Verdict{Attempt: previous.ID, State: Failed, Cause: Lost, Detail: "its verdict was lost with part of the journal"}
@@ -158,11 +200,11 @@ func (l *Ledger) begin(t *Task, id rundir.AttemptID, s *Submit, index int) {
 		}
 		t.Attempts = append(t.Attempts, &Attempt{
 			ID:   rundir.AttemptID{Task: t.ID, Number: len(t.Attempts) + 1},
-			Task: t, Definition: t.Definition, Settings: t.Settings,
+			Task: t, Definition: t.Definition, Settings: t.NextSettings(), Remarks: noRemarks,
 		})
 	}
 	if a := t.Live(); a != nil {
-		a.Submit, a.Index = s, index
+		a.Submit, a.Index, a.Place, a.Behind = s, int32(index), int32(place), true
 		if t.Verdict != nil {
 			l.setVerdict(t, nil)
 		}
@@ -221,10 +263,21 @@ func (l *Ledger) refuse(r *Refusal) {
 }
 
 func (l *Ledger) see(r *Seen) {
+	shared := noRemarks
 	for _, id := range r.Attempts {
 		if a := l.live(id); a != nil {
-			a.Running, a.Ran, a.Reason = r.Running, a.Ran || r.Running, r.Reason
+			if remarks := (Remarks{r.Reason, r.Warning, a.Note, a.Removal}); remarks != *shared {
+				shared = new(remarks)
+			}
+			a.Running, a.Ran, a.Remarks = r.Running, a.Ran || r.Running, shared
 		}
+	}
+}
+
+func (l *Ledger) note(r *Note) {
+	if a := l.live(r.Attempt); a != nil {
+		a.Remarks = &Remarks{a.Reason, a.Warning, r.Text, cmp.Or(r.Removal, a.Removal)}
+		a.Claimed, a.Unfound, a.NoticeLost = a.Claimed || r.Claimed, a.Unfound || r.Unfound, a.NoticeLost || r.NoticeLost
 	}
 }
 
@@ -234,20 +287,28 @@ func (l *Ledger) verdict(v *Verdict) {
 		return
 	}
 	t := a.Task
-	a.Verdict, a.Note, a.Reason = v, "", ""
+	led := a.Verdict == nil && !a.Behind && a.Submit != nil
+	if a.Verdict, a.Remarks = v, noRemarks; led {
+		l.promote(a.Submit, int(a.Index), int(a.Place))
+	}
 	if a != t.Latest() {
 		return
 	}
 	l.touch(t)
+	if v.Next != nil {
+		l.grow(t)
+	}
 	switch {
 	case a.ID.Number < t.First:
 		if t.Cancelling {
-			l.cancel(t)
+			l.cancel(t, &Verdict{State: Cancelled, Detail: cancelledWaiting})
 		}
 	case v.Retry == Failures:
 		t.Failures++
 	case v.Retry == Faults:
 		t.Faults++
+	case v.Retry == Continue:
+		t.Continues++
 	case v.Retry == "":
 		l.setVerdict(t, v)
 	}

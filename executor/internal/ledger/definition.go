@@ -27,7 +27,8 @@ func (d *Definition) parts() [6][]Text {
 // Hash identifies the definition. It names unnamed tasks, so it must never change.
 func (d *Definition) Hash() string {
 	var data []byte
-	for _, part := range d.parts() {
+	parts := d.parts()
+	for _, part := range parts[:len(parts)-1+min(len(d.Optional), 1)] { // the last counts only if it is used
 		data = binary.AppendUvarint(data, uint64(len(part)))
 		for _, text := range part {
 			data = append(append(data, text...), 0)

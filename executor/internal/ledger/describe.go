@@ -21,7 +21,7 @@ func (a *Attempt) State() State {
 	switch {
 	case a.Verdict != nil:
 		return a.Verdict.State
-	case a.Running || a.Claimed:
+	case a.Running && !a.Behind || a.Claimed:
 		return Running
 	case a.Job().ID != "":
 		return Queued
@@ -41,7 +41,7 @@ func (l *Ledger) WaitsFor(t *Task) string {
 	if a == nil {
 		add(true, string(l.Troubles[Submitting]))
 		add(len(reasons) == 0, "waiting for a free slot")
-		if last := t.Latest(); last != nil && last.ID.Number >= t.First && last.Verdict.Cause != "" {
+		if last := t.Latest(); last != nil && last.ID.Number >= t.First && last.Verdict.Cause != "" && last.Verdict.Retry != Free {
 			add(true, fmt.Sprintf("attempt %d ended as %s", last.ID.Number, last.Verdict.Cause))
 		}
 		return strings.Join(reasons, "; ")
@@ -51,8 +51,24 @@ func (l *Ledger) WaitsFor(t *Task) string {
 	add(true, string(a.Note))
 	add(a.Note == "", a.Reason)
 	add(len(reasons) == 0 && a.State() == Waiting, "being submitted")
+	add(len(reasons) == 0 && a.State() == Queued && a.Running, "waiting for its turn in a pack")
 	add(len(reasons) == 0 && a.State() == Queued, "in the scheduler's queue")
 	add(true, string(l.Troubles[Listing]))
 	add(true, string(l.Troubles[Inbox]))
 	return strings.Join(reasons, "; ")
+}
+
+// SilentWatchdog is the warning for an attempt whose heartbeat has stopped.
+const SilentWatchdog = "its watchdog has stopped reporting, so the rules for idle and slow tasks may not act"
+
+// Warnings says why a live attempt looks stuck.
+func (a *Attempt) Warnings() []string {
+	var warnings []string
+	if a.Warning != "" {
+		warnings = append(warnings, a.Warning)
+	}
+	if a.Silent {
+		warnings = append(warnings, SilentWatchdog)
+	}
+	return warnings
 }

@@ -3,6 +3,7 @@
 package ledger
 
 import (
+	"cmp"
 	"iter"
 
 	"github.com/gridexec/gridexec/executor/internal/rundir"
@@ -21,6 +22,8 @@ type Ledger struct {
 	Requests map[string]bool
 	// Unfinished counts the tasks that have no verdict.
 	Unfinished int
+	// Counts is the number of tasks in each state.
+	Counts map[State]int
 
 	tasks    []*Task // by ID; damage can leave holes
 	byName   map[Text]*Task
@@ -39,13 +42,18 @@ type Task struct {
 	Attempts []*Attempt
 	// First is the number of the first attempt that can give the task its verdict.
 	First int
-	// Failures and Faults are the retries spent since First.
-	Failures, Faults int
+	// Failures, Faults and Continues are the retries spent since First.
+	Failures, Faults, Continues int32
 	// Cancelling says that no attempt follows the live one.
 	Cancelling bool
 	Verdict    *Verdict
 	// Changed is the record that last changed the task.
 	Changed uint64
+
+	// grown is Settings with what earlier attempts lacked, or nil.
+	grown *Settings
+	// counted is 1 more than the place in states of the state that Counts has it in.
+	counted uint8
 }
 
 // Attempt is one try at a task, with the definition and settings that it was submitted with.
@@ -56,23 +64,39 @@ type Attempt struct {
 	Settings   *Settings
 	// Submit is nil for an attempt whose intent was lost to damage. It then has a verdict.
 	Submit *Submit
-	Index  int
+	// Index is its job's in the submit, and Place its own in the job.
+	Index, Place int32
 
-	// Running and Reason are from the last listing. Ran says that any listing showed it running.
+	// Running is from the last listing. Ran says that any listing showed its job running.
 	Running, Ran bool
-	Reason       string
-	Claimed      bool
-	NoticeLost   bool
-	Unfound      bool
-	Cancelling   bool
-	Note         Text
-	Verdict      *Verdict
+	// Behind says that an earlier attempt of its lane has no verdict yet.
+	Behind     bool
+	Claimed    bool
+	NoticeLost bool
+	Unfound    bool
+	Cancelling bool
+	// Silent says that its watchdog's heartbeat has stopped.
+	Silent bool
+	Tidied bool
+	// Remarks is never nil or changed in place, so that attempts can share theirs.
+	*Remarks
+	Verdict *Verdict
 }
+
+// Remarks is what has been said of a live attempt.
+type Remarks struct {
+	// Reason and Warning are from the last listing.
+	Reason, Warning string
+	Note, Removal   Text
+}
+
+var noRemarks = &Remarks{}
 
 // Submit is one call of the scheduler's submit command.
 type Submit struct {
 	Token, Cluster string
 	At             int64
+	Lanes          int
 	// IDs holds "" for a job that is not known to exist.
 	IDs  []string
 	Jobs [][]rundir.AttemptID
@@ -83,6 +107,7 @@ func New() *Ledger {
 	return &Ledger{
 		Troubles: map[Source]Text{},
 		Requests: map[string]bool{},
+		Counts:   map[State]int{},
 		tasks:    []*Task{nil},
 		byName:   map[Text]*Task{},
 		submits:  map[string]*Submit{},
@@ -149,6 +174,15 @@ func (t *Task) Live() *Attempt {
 // NeedsAttempt reports whether the task is waiting to be submitted.
 func (t *Task) NeedsAttempt() bool { return t.Verdict == nil && t.Live() == nil }
 
+// NextSettings is what the task's next attempt is submitted with.
+func (t *Task) NextSettings() *Settings { return cmp.Or(t.grown, t.Settings) }
+
+// Counting returns the attempts that were made since the task last started afresh.
+func (t *Task) Counting() []*Attempt { return t.Attempts[min(max(t.First-1, 0), len(t.Attempts)):] }
+
+// Packed reports whether the attempt shares its job.
+func (a *Attempt) Packed() bool { return a.Submit != nil && len(a.Submit.Jobs[a.Index]) > 1 }
+
 // IsLost reports whether a late marker of this attempt would replace its task's verdict.
 func (a *Attempt) IsLost() bool {
 	return a.Verdict != nil && a.Verdict.Cause == Lost && a.Task.Verdict == a.Verdict
@@ -160,5 +194,5 @@ func (a *Attempt) Job() grid.JobID {
 	if s == nil {
 		return grid.JobID{}
 	}
-	return grid.JobID{Cluster: s.Cluster, ID: s.IDs[a.Index], Token: s.Token, Index: a.Index}
+	return grid.JobID{Cluster: s.Cluster, ID: s.IDs[a.Index], Token: s.Token, Index: int(a.Index)}
 }

@@ -57,7 +57,7 @@ func TestRecordsOfVersion1KeepTheirMeaning(t *testing.T) {
 
 	a, b, c := l.Named("a"), l.Named("b\xe9"), l.Named("c")
 	assert.Equal(t, []ledger.State{ledger.Succeeded, ledger.Failed, ledger.Running}, []ledger.State{a.State(), b.State(), c.State()})
-	assert.Equal(t, 1, a.Failures)
+	assert.EqualValues(t, 1, a.Failures)
 	assert.Equal(t, int64(1024), a.Latest().Settings.Memory)
 	assert.Equal(t, ledger.Refused, b.Verdict.Cause)
 	assert.Empty(t, b.Attempts)

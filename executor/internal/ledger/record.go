@@ -22,6 +22,8 @@ type Record struct {
 	Refused   *Refusal   `json:"refused,omitempty"`
 	Seen      *Seen      `json:"seen,omitempty"`
 	Note      *Note      `json:"note,omitempty"`
+	Watchdog  *Watchdog  `json:"watchdog,omitempty"`
+	Tidied    *Tidied    `json:"tidied,omitempty"`
 	Trouble   *Trouble   `json:"trouble,omitempty"`
 	Verdict   *Verdict   `json:"verdict,omitempty"`
 }
@@ -108,6 +110,8 @@ type Cancel struct {
 	Tasks []int `json:"tasks"`
 	// Request names the file in which another process asked for it.
 	Request string `json:"request,omitempty"`
+	// Why is set when it is the owner that gives the tasks up.
+	Why Text `json:"why,omitempty"`
 }
 
 // Intent comes before a submit.
@@ -117,7 +121,9 @@ type Intent struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Jobs holds the attempts of each array index.
 	Jobs [][]rundir.AttemptID `json:"jobs"`
-	At   int64                `json:"at,omitempty"`
+	// Lanes is how many attempts of a job run at once, if more than one.
+	Lanes int   `json:"lanes,omitempty"`
+	At    int64 `json:"at,omitempty"`
 }
 
 // Accepted names the jobs of a submit. An empty ID leaves that index as it was.
@@ -145,6 +151,8 @@ type Seen struct {
 	Attempts []rundir.AttemptID `json:"attempts"`
 	Running  bool               `json:"running,omitempty"`
 	Reason   string             `json:"reason,omitempty"`
+	// Warning says why the jobs look stuck.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Note says what a live attempt is waiting for.
@@ -158,6 +166,19 @@ type Note struct {
 	Unfound bool `json:"unfound,omitempty"`
 	// NoticeLost says that its notice, if it had one, is gone.
 	NoticeLost bool `json:"notice_lost,omitempty"`
+	// Removal is why its job is about to be removed by force.
+	Removal Text `json:"removal,omitempty"`
+}
+
+// Watchdog says that an attempt's heartbeat has stopped, or has come back.
+type Watchdog struct {
+	Attempt rundir.AttemptID `json:"attempt"`
+	Silent  bool             `json:"silent,omitempty"`
+}
+
+// Tidied says that the files of attempts have been removed.
+type Tidied struct {
+	Attempts []rundir.AttemptID `json:"attempts"`
 }
 
 // Source is something that the whole run depends on.
@@ -168,6 +189,9 @@ const (
 	Submitting Source = "submit"
 	Listing    Source = "listing"
 	Inbox      Source = "inbox"
+	// Stuck is the jobs that look stuck, and Stopped why the owner submits no more.
+	Stuck   Source = "stuck"
+	Stopped Source = "stopped"
 )
 
 // Trouble says that a source is not answering or, with no text, that it answers again.
@@ -189,6 +213,8 @@ type Verdict struct {
 	Fenced bool `json:"fenced,omitempty"`
 	// Retry, when set, says that another attempt follows, and from which budget.
 	Retry Budget `json:"retry,omitempty"`
+	// Next says what the attempts that follow get.
+	Next *Next `json:"next,omitempty"`
 
 	JobState   Text          `json:"job_state,omitempty"`
 	Host       string        `json:"host,omitempty"`
@@ -198,6 +224,17 @@ type Verdict struct {
 	PeakMemory int64         `json:"peak,omitempty"`
 }
 
+// Next is what an attempt lacked.
+type Next struct {
+	// Memory and Time are the least that later attempts ask for.
+	Memory int64         `json:"mem,omitempty"`
+	Time   time.Duration `json:"time,omitempty"`
+	// Avoid is a host to keep away from.
+	Avoid Text `json:"avoid,omitempty"`
+	// Alone says that the task needs a job of its own.
+	Alone bool `json:"alone,omitempty"`
+}
+
 // Budget is what a retry is paid from.
 type Budget string
 
@@ -205,6 +242,7 @@ type Budget string
 const (
 	Failures Budget = "failure"
 	Faults   Budget = "fault"
+	Continue Budget = "continue"
 	Free     Budget = "free"
 )
 

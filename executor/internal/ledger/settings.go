@@ -27,6 +27,9 @@ type Settings struct {
 	Kill         Kill          `json:"kill,omitzero"`
 }
 
+// Size is the number of the user's bytes that go out with each attempt.
+func (s *Settings) Size() int { return len(s.Setup) + len(s.Kill.Watch) + len(s.Kill.Step) }
+
 // Kill is executor.Kill in a comparable form.
 type Kill struct {
 	Idle          time.Duration `json:"idle,omitempty"`

@@ -3,10 +3,12 @@ package sim
 import (
 	"slices"
 
+	"github.com/gridexec/gridexec/executor/internal/core"
 	"github.com/gridexec/gridexec/executor/internal/journal"
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // checkStart is "never twice", as a command is about to start.
@@ -22,7 +24,7 @@ func (w *world) checkStart(t *truth) {
 			continue
 		}
 		started++
-		waitedFor := earlier.job.orphaned && w.now-earlier.givenUpAt >= markerTimeout
+		waitedFor := earlier.wrapper.orphaned && w.now-earlier.wrapper.givenUpAt >= markerTimeout
 		if !earlier.ended && !waitedFor {
 			w.breaks("never twice: attempt %v starts beside %v", t.id, earlier.id)
 		}
@@ -31,7 +33,7 @@ func (w *world) checkStart(t *truth) {
 		}
 	}
 	s := w.host.tasks[t.id.Task-1].Settings
-	if started >= (1+s.Retries+s.FaultRetries)*(1+w.host.restarts[t.id.Task]) {
+	if started >= (1+s.Retries+s.FaultRetries+s.Continues)*(1+w.host.restarts[t.id.Task]) {
 		w.breaks("never twice: attempt %v starts with no retry left", t.id)
 	}
 }
@@ -39,14 +41,22 @@ func (w *world) checkStart(t *truth) {
 func (t *truth) succeeded() bool { return t.report != nil && *t.report == rundir.Report{} }
 
 // late reports whether the marker came after an owner was entitled to give up on it.
-func (t *truth) late() bool { return t.job.orphaned && t.wholeAt-t.givenUpAt >= markerTimeout }
+func (t *truth) late() bool {
+	return t.wrapper.orphaned && t.wholeAt-t.wrapper.givenUpAt >= markerTimeout
+}
 
 // checkCancel is that the owner ends no job which could still do a task's work, unless the user asked.
 func (w *world) checkCancel(j *job) {
-	t := w.truth(j.work.ID)
-	useful := j.running != nil && !j.orphaned || !t.claimed && !t.fenced
-	if useful && !w.host.cancelled[t.id.Task] && !t.judged {
-		w.breaks("never wrong: job %s was cancelled, though attempt %v needed it", j.ID, t.id)
+	// A pack that was requeued can start again just as it is cancelled.
+	if j.stuck != "" || j.relapsed && len(j.works) > 1 {
+		return
+	}
+	for _, work := range j.works {
+		t := w.truth(work.ID)
+		useful := t.job == j && !t.ended && !t.wrapper.orphaned || !t.claimed && !t.fenced
+		if useful && !w.host.cancelled[t.id.Task] && !t.judged {
+			w.breaks("never wrong: job %s was cancelled, though attempt %v needed it", j.ID, t.id)
+		}
 	}
 }
 
@@ -62,20 +72,23 @@ func (o *owner) publish(records []ledger.Record) {
 			h.shown.Apply(h.shown.Seq+1, r)
 		}
 	}
-	live := 0
+	if !slices.ContainsFunc(records, func(r ledger.Record) bool { return r.Intent != nil }) {
+		return
+	}
+	live := map[grid.JobID]bool{}
 	for t := range h.shown.Tasks() {
-		if t.Live() != nil {
-			live++
+		if a := t.Live(); a != nil {
+			live[a.Job()] = true
 		}
 	}
-	if live > h.queueSize {
-		o.breaks("light: %d attempts are live, over the queue size of %d", live, h.queueSize)
+	if len(live) > h.queueSize {
+		o.breaks("light: %d jobs are live, over the queue size of %d", len(live), h.queueSize)
 	}
 }
 
 // checkReasons is that, once calls are quick again, no task is shown as simply running long after its job has ended.
 func (w *world) checkReasons() {
-	const noticedWithin = 5*poll + 3*fileDeadline
+	const noticedWithin = (5+defaults.SlowestPoll)*poll + 3*fileDeadline
 	for t := range w.host.shown.Tasks() {
 		a := t.Live()
 		if a == nil || w.host.shown.WaitsFor(t) != "" {
@@ -109,9 +122,11 @@ func (w *world) matches(v *ledger.Verdict, t *truth) bool {
 		return v.Cause == ledger.Lost || ranAndFailed || t.job == nil && v.Cause != ledger.Exit || w.explains(v, t.job)
 	case t.job == nil && v.State == ledger.Cancelled:
 		return w.host.cancelled[t.id.Task]
+	case t.job == nil && v.Cause == ledger.Blocked:
+		return !w.wouldRun(t)
 	case t.job == nil:
-		return v.Cause == ledger.NeverStarted && (v.Retry == ledger.Free || !w.wouldRun(t))
-	case !t.ended && !t.job.orphaned:
+		return v.Cause == ledger.NeverStarted && (v.Retry == ledger.Free || t.report != nil || w.host.cancelled[t.id.Task] || !w.wouldRun(t))
+	case !t.ended && !t.wrapper.orphaned:
 		return false
 	case v.Code != nil && (t.report == nil || t.report.Code != *v.Code):
 		return false
@@ -121,6 +136,8 @@ func (w *world) matches(v *ledger.Verdict, t *truth) bool {
 		return v.Code == nil && (v.Cause == ledger.Lost || w.explains(v, t.job))
 	case t.report.Signal != "":
 		return v.Cause == ledger.Signal || w.explains(v, t.job)
+	case t.report.Cancelled:
+		return v.State == ledger.Cancelled && w.host.cancelled[t.id.Task]
 	case t.report.OOMKill:
 		return v.Cause == ledger.OutOfMemory
 	case t.report.MissingOutput:
@@ -132,7 +149,8 @@ func (w *world) matches(v *ledger.Verdict, t *truth) bool {
 // wouldRun reports whether a job of the attempt was in good health, so that only the fence kept it from running.
 func (w *world) wouldRun(t *truth) bool {
 	return slices.ContainsFunc(w.scheduler.jobs, func(j *job) bool {
-		return j.work.ID == t.id && j.Phase != grid.Ended && !j.relapsed && !j.dying
+		carries := slices.ContainsFunc(j.works, func(work core.Work) bool { return work.ID == t.id })
+		return carries && j.Phase != grid.Ended && !j.relapsed && !j.dying && j.stuck == ""
 	})
 }
 
@@ -144,7 +162,7 @@ var endings = map[ledger.Cause]grid.Ending{
 // explains reports whether the verdict names something that the scheduler did to the job, or the user to the task.
 func (w *world) explains(v *ledger.Verdict, j *job) bool {
 	ending, known := endings[v.Cause]
-	return known && slices.Contains(j.endings, ending) || v.State == ledger.Cancelled && w.host.cancelled[v.Attempt.Task]
+	return v.Cause == ledger.Unreachable && j.stuck == v.Cause || known && slices.Contains(j.endings, ending) || v.State == ledger.Cancelled && w.host.cancelled[v.Attempt.Task]
 }
 
 // checkResumed is that a new owner knows all that any earlier one made known.

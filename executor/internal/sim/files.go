@@ -35,8 +35,11 @@ type truth struct {
 	id              rundir.AttemptID
 	claimed, fenced bool
 	// job is the one that started the command, which is still running until ended.
-	job   *job
-	ended bool
+	job       *job
+	wrapper   *wrapper
+	place     int
+	startedAt time.Duration
+	ended     bool
 	// report is how the command ended, unless it was killed with its wrapper.
 	report *rundir.Report
 	// marker is what was written, at markerAt. It reads as cut short until wholeAt.
@@ -47,8 +50,6 @@ type truth struct {
 	// notFound is a cached "not found", and blocked says that reads never return.
 	notFound, blocked bool
 	outputAt          time.Duration
-	// givenUpAt is when the scheduler gave up its node.
-	givenUpAt time.Duration
 	// judged says that a verdict has been made known.
 	judged bool
 }
@@ -87,7 +88,7 @@ func (w *world) writeEnd(t *truth, report rundir.Report, outputs int) {
 		t.unwritten = true
 		return
 	}
-	t.marker = rundir.Marker{Report: report, Outputs: make([]rundir.Output, outputs)}.Encode()
+	t.marker = rundir.Marker{Report: report, Outputs: make([]rundir.Output, outputs), Started: epoch.Add(t.startedAt), Ended: epoch.Add(w.now)}.Encode()
 	t.notFound = t.notFound || w.fault(f.stale, "stale not-found")
 	t.blocked = w.fault(f.blocked, "marker blocked for ever")
 	if w.fault(f.torn, "marker cut short") {
@@ -178,4 +179,17 @@ func (w *world) removeNotice(a core.RemoveNotice) {
 		w.breaks("the notice of %v was removed, though its marker is blocked or its verdict is not in the journal", t.id)
 	}
 	w.files.notices = slices.DeleteFunc(w.files.notices, func(n notice) bool { return n.name == a.Name })
+}
+
+// removeFiles takes away claims and fences too, so that a job which could still run would do so again.
+func (w *world) removeFiles(a core.RemoveFiles) (core.Input, time.Duration) {
+	if w.files.frozen.covers(w.now) {
+		return core.FilesRemoved{}, fileDeadline
+	}
+	for _, id := range a.Attempts {
+		w.count("files removed")
+		t := w.truth(id)
+		t.claimed, t.fenced, t.marker = false, false, nil
+	}
+	return core.FilesRemoved{Attempts: a.Attempts}, 0
 }

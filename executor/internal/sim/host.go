@@ -10,6 +10,7 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/executor/internal/store"
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 const noSuchQueue = "nowhere"
@@ -24,9 +25,10 @@ const (
 type host struct {
 	journal, batons *store.Memory
 	// owner is the latest, and nil between two.
-	owner     *owner
-	queueSize int
-	diskFails float64
+	owner                               *owner
+	queueSize, pack, lanes, maxFailures int
+	tidy                                bool
+	diskFails                           float64
 	// mayFinish leaves time for meddling with a run that is already done.
 	mayFinish bool
 	tasks     []core.NewTask
@@ -48,10 +50,27 @@ func (w *world) setUpHost() {
 		queueSize: []int{1, 2, 4, 20}[w.rng.IntN(4)],
 		verdicts:  map[rundir.AttemptID]*ledger.Verdict{}, cancelled: map[int]bool{}, restarts: map[int]int{},
 	}
-	for i := range 1 + w.rng.IntN(5) {
+	h.tidy, h.maxFailures = w.chance(0.3), max(w.rng.IntN(20)-17, 0)
+	tasks := 1 + w.rng.IntN(5)
+	switch w.rng.IntN(12) {
+	case 0:
+		h.pack, h.lanes, tasks = -1, 1+w.rng.IntN(2), defaults.PackSamples+tasks*3
+	case 1, 2, 3, 4:
+		h.pack, h.lanes, tasks = 2+w.rng.IntN(4), 1+w.rng.IntN(2), tasks+2
+	}
+	var rules ledger.Kill
+	if w.chance(0.5) {
+		// Each is above the longest that a healthy job stays so.
+		rules = ledger.Kill{Unstarted: 3 * markerTimeout, Blocked: 3 * markerTimeout, Pending: 5 * markerTimeout, Unreachable: 3 * markerTimeout}
+	}
+	limit := time.Duration(w.rng.IntN(2)) * 2 * markerTimeout
+	for i := range tasks {
 		t := core.NewTask{
 			Name: ledger.Text("t" + strconv.Itoa(i+1)), Definition: &ledger.Definition{Script: "x"},
-			Settings: &ledger.Settings{Retries: w.rng.IntN(3), FaultRetries: w.rng.IntN(3)},
+			Settings: &ledger.Settings{
+				Retries: w.rng.IntN(3), FaultRetries: w.rng.IntN(3), Continues: max(w.rng.IntN(6)-3, 0),
+				Kill: rules, Shape: ledger.Shape{Time: limit}, MaxTime: 2 * limit,
+			},
 		}
 		if w.chance(0.3) {
 			t.Definition.Outputs = []ledger.Text{"out"}

@@ -78,6 +78,7 @@ func (w *world) startOwner() {
 		o.core = core.New(core.Config{
 			TokenPrefix: "gx-", Epoch: o.baton.Epoch(), Traits: grid.Traits{Name: "sim"}, Hold: w.chance(0.5),
 			QueueSize: h.queueSize, Poll: poll, MarkerTimeout: markerTimeout,
+			Pack: h.pack, Lanes: h.lanes, KeepOnlyFailed: h.tidy, MaxFailures: h.maxFailures,
 		}, state, epoch.Add(w.now))
 		o.step(core.Tick{})
 		o.later(defaults.BatonBeat, o.beat)
@@ -243,6 +244,10 @@ func (o *owner) work(action core.Action) (core.Input, time.Duration) {
 		return o.checkOutputs(a)
 	case core.RemoveNotice:
 		o.removeNotice(a)
+	case core.AskToStop:
+		return o.askToStop(a)
+	case core.RemoveFiles:
+		return o.removeFiles(a)
 	case core.MakeShard:
 		if o.files.frozen.covers(o.now) {
 			return core.ShardMade{Shard: a.Shard, Err: errStuck}, fileDeadline

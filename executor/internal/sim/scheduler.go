@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gridexec/gridexec/executor/internal/core"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/grid"
 )
 
@@ -27,7 +28,7 @@ type scheduler struct {
 	limit                int
 	down, accountingDown outage
 
-	glitch, uncertain, busy, neverRuns, killed, requeued, nodeDies, lingers float64
+	glitch, uncertain, busy, neverRuns, killed, requeued, nodeDies, lingers, stuck float64
 }
 
 func (w *world) setUpScheduler() {
@@ -37,7 +38,7 @@ func (w *world) setUpScheduler() {
 	s.listsRestarts = w.chance(0.5)
 	s.limit = []int{1, 3, 100, 100}[w.rng.IntN(4)]
 	s.down, s.accountingDown = w.outage("controller down"), w.outage("accounting down")
-	for _, rate := range []*float64{&s.glitch, &s.uncertain, &s.busy, &s.neverRuns, &s.killed, &s.requeued, &s.nodeDies, &s.lingers} {
+	for _, rate := range []*float64{&s.glitch, &s.uncertain, &s.busy, &s.neverRuns, &s.killed, &s.requeued, &s.nodeDies, &s.lingers, &s.stuck} {
 		*rate = w.rate()
 	}
 }
@@ -74,8 +75,8 @@ func (w *world) acceptLater(a core.SubmitJobs, delay time.Duration) {
 
 func (w *world) accept(a core.SubmitJobs) (ids []string) {
 	s := &w.scheduler
-	for i, work := range a.Jobs {
-		j := &job{work: work}
+	for i, works := range a.Jobs {
+		j := &job{works: works, lanes: max(a.Lanes, 1), window: a.Window}
 		j.JobID = grid.JobID{ID: strconv.Itoa(len(s.jobs) + 1), Token: a.Token, Index: i}
 		s.jobs, ids = append(s.jobs, j), append(ids, j.ID)
 		s.alive++
@@ -96,8 +97,12 @@ func (w *world) list(a core.ListJobs, cutOff *bool) (core.Input, time.Duration) 
 		if w.Without == TokenLookUp && slices.ContainsFunc(a.Expected, known) {
 			continue
 		}
-		if j.Phase != grid.Ended || !j.vanished && w.now < j.endedAt+s.remembers {
-			listed.Jobs = append(listed.Jobs, j.Job)
+		row := j.Job
+		if row.Unreachable = w.now < j.unreachableUntil; row.Unreachable {
+			row.Phase = grid.Unknown
+		}
+		if j.Phase != grid.Ended || j.Leftover || !j.vanished && w.now < j.endedAt+s.remembers {
+			listed.Jobs = append(listed.Jobs, row)
 		}
 	}
 	if *cutOff = !*cutOff && w.fault(s.glitch, "listing cut off"); *cutOff {
@@ -131,14 +136,20 @@ func (w *world) history(a core.AskHistory) (core.Input, time.Duration) {
 
 func (w *world) cancel(a core.CancelJobs) (core.Input, time.Duration) {
 	for _, j := range w.scheduler.jobs {
-		if j.Phase == grid.Ended || w.scheduler.down.covers(w.now) || !slices.ContainsFunc(a.Jobs, j.is) {
+		if j.Phase == grid.Ended && !j.Leftover || w.scheduler.down.covers(w.now) || !slices.ContainsFunc(a.Jobs, j.is) {
 			continue
 		}
 		w.checkCancel(j)
-		if j.Phase == grid.Pending {
+		switch {
+		case j.Leftover:
+			j.Leftover, j.endedAt = false, w.now
+			w.scheduler.alive--
+		case j.stuck == ledger.Unreachable:
+			w.force(j)
+		case j.Phase == grid.Pending:
 			j.vanished = w.chance(0.5)
 			w.end(j, grid.Cancelled, 0)
-		} else {
+		default:
 			w.signal(j, grid.Cancelled)
 		}
 	}

@@ -92,6 +92,9 @@ func TestHistoriesReachEveryFaultAndVerdict(t *testing.T) {
 		"verdict failed exit marker", "verdict failed signal marker", "verdict failed out-of-memory marker",
 		"verdict failed missing-output marker", "verdict failed time-limit scheduler", "verdict failed node-failure scheduler",
 		"verdict failed preempted scheduler", "verdict failed never-started scheduler", "verdict failed lost ",
+		"job blocked for ever", "job blocked for a while", "job pending for ever", "job hangs before its script", "job waits for a frozen mount",
+		"host unreachable for ever", "host unreachable for a while", "verdict failed blocked scheduler", "verdict failed unreachable scheduler",
+		"pack's window closes", "one attempt of a pack is stopped", "files removed",
 	} {
 		assert.Positive(t, tally[what], what)
 	}

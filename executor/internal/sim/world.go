@@ -19,6 +19,7 @@ const (
 	fileDeadline  = 4 * time.Second
 	// patience is how long after the last fault the run may take to end.
 	patience = 30 * time.Minute
+	forever  = 1000 * time.Hour
 )
 
 // Safeguard is something that a history can be run without, to show that the checks would notice.

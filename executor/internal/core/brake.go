@@ -1,0 +1,94 @@
+package core
+
+import (
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// brake stops a run that is broken, before it spends the user's allocation.
+type brake struct {
+	// failed holds the failed tasks among those that this owner was given or has judged.
+	failed    map[int]bool
+	succeeded bool
+	// why is set while the run is stopped, until it is given tasks again.
+	why ledger.Text
+
+	// started says that some job is known to have reached the work directory, and unreached counts those that did not.
+	started   bool
+	unreached int
+}
+
+// countResult takes note of where a task now stands.
+func (c *Core) countResult(t *ledger.Task) {
+	b := &c.brake
+	if c.cfg.MaxFailures == 0 && c.cfg.MaxFirstFailures == 0 {
+		return
+	}
+	state := t.State()
+	if b.succeeded = b.succeeded || state == ledger.Succeeded; state == ledger.Failed {
+		b.failed[t.ID] = true
+	} else {
+		delete(b.failed, t.ID)
+	}
+}
+
+func (c *Core) releaseBrake(given []NewTask) {
+	if c.brake.why != "" {
+		c.brake.why, c.brake.unreached = "", 0
+		c.warn(ledger.Stopped, "")
+	}
+	for _, t := range given {
+		c.countResult(c.ledger.Named(t.Name))
+	}
+}
+
+// stopping says why nothing more is submitted, if that is so.
+func (c *Core) stopping() ledger.Text {
+	b := &c.brake
+	switch failed := len(b.failed); {
+	case b.why != "":
+	case c.cfg.MaxFailures > 0 && failed >= c.cfg.MaxFailures:
+		b.why = textf("the run stopped at its limit on failed tasks, which is %d", c.cfg.MaxFailures)
+	case c.cfg.MaxFirstFailures > 0 && failed >= c.cfg.MaxFirstFailures && !b.succeeded:
+		b.why = textf("the run stopped because its first %d results were all failures", c.cfg.MaxFirstFailures)
+	case c.doubtsWorkdir() && c.queue.inFlight == 0:
+		b.why = "the run stopped because " + c.unseenWorkdir()
+	}
+	return b.why
+}
+
+// giveUpWaiting cancels all the tasks that wait, so that the run ends and a later Submit can repeat them.
+func (c *Core) giveUpWaiting(why ledger.Text) {
+	c.wakeRested(true)
+	cancel := &ledger.Cancel{Why: "not submitted: " + why}
+	for len(c.queue.busy) > 0 {
+		cancel.Tasks = append(cancel.Tasks, c.empty(c.queue.busy[0])...)
+	}
+	if cancel.Tasks != nil {
+		c.warn(ledger.Submitting, "")
+		c.warn(ledger.Stopped, why)
+		c.record(ledger.Record{Cancel: cancel})
+	}
+}
+
+func (c *Core) doubtsWorkdir() bool {
+	return !c.brake.started && c.brake.unreached >= defaults.Unreached
+}
+
+func (c *Core) unseenWorkdir() ledger.Text {
+	return textf("no job has started a task: the compute nodes do not seem to see the work directory %q, or the tasks' own; put both on a shared filesystem", c.cfg.Dir)
+}
+
+// suspectWorkdir counts a job that failed by itself before its first task, and returns a hint for the verdict.
+func (c *Core) suspectWorkdir(a *attempt) ledger.Text {
+	r := a.job.record
+	failedItself := r.Ending == grid.Exited && r.Code != 0 || r.Ending == grid.Signalled || r.Ending == grid.Unexplained
+	if c.brake.started || !failedItself || c.cfg.Traits.CPUs > 0 {
+		return ""
+	}
+	if a.Place == 0 && a.Task.Faults == 0 {
+		c.brake.unreached++
+	}
+	return "; no job has started a task yet, so check that the compute nodes see the work directory"
+}

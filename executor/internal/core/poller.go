@@ -1,0 +1,199 @@
+package core
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// poller paces the scheduler's listings and history, one of each at a time.
+type poller struct {
+	listing bool
+	// listedAt is when the last listing returned. The next follows after Poll, or after hurry if that is set.
+	listedAt, hurry time.Duration
+	listed          bool
+	// beganAt is when the last listing began, rest the least pause that it has earned, and failures how many failed in a row.
+	beganAt, rest time.Duration
+	failures      int
+	// pending counts our jobs that it showed waiting their turn.
+	pending int
+	// warned holds the warnings that it last led to.
+	warned []string
+	// owed is how many more complete listings must show no stray, even with nothing in flight.
+	owed int
+	// clock runs only between two listings that both succeeded.
+	clock   time.Duration
+	healthy bool
+
+	asking    []*job
+	noHistory bool
+}
+
+func (c *Core) hurriedPoll() time.Duration { return c.cfg.Poll / 5 }
+
+// hurry brings the next listing forward for a job whose attempt waits on it, by less as the wait grows.
+func (c *Core) hurry(j *job, least time.Duration) {
+	if !j.hurried {
+		j.hurried, j.hurriedAt = true, c.now
+	}
+	pause := clamp((c.poller.listedAt-j.hurriedAt)/2, least, c.cfg.Poll)
+	if c.poller.hurry == 0 || pause < c.poller.hurry {
+		c.poller.hurry = pause
+	}
+}
+
+func (c *Core) listJobs() {
+	p := &c.poller
+	if p.listing || c.queue.inFlight == 0 && !c.mayHaveStrays() && len(c.janitor.awaited) == 0 {
+		return
+	}
+	pause := c.cfg.Poll
+	if p.hurry != 0 && (p.healthy || !p.listed) {
+		pause = p.hurry
+	}
+	if c.queue.draining && c.Tidying() {
+		pause = defaults.FollowPoll
+	}
+	if c.moment > 1 && !c.due(p.listedAt+max(pause, p.rest)) { // a resume lists at once
+		return
+	}
+	p.listing, p.beganAt = true, c.now
+	c.act(ListJobs{Began: c.moment, Expected: c.expected()})
+}
+
+// expected lists the jobs that the owner is waiting for.
+func (c *Core) expected() []grid.JobID {
+	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j.live == 0 })
+	var jobs []grid.JobID
+	for _, j := range c.jobs {
+		if j.submitted != never {
+			jobs = append(jobs, j.id())
+		}
+	}
+	return slices.Concat(jobs, c.reaper.suspects, c.janitor.expected())
+}
+
+// keepTime runs the poller's clock, and gives a controller that is slow or failing longer to rest.
+func (c *Core) keepTime(err error) {
+	p := &c.poller
+	if err == nil && p.healthy {
+		p.clock += min(c.now-p.listedAt, 2*max(c.cfg.Poll, p.rest))
+	}
+	rest := defaults.ListingShare * (c.now - p.beganAt)
+	if err == nil {
+		p.failures = 0
+	} else {
+		p.failures++
+		rest = max(rest, c.cfg.Poll*time.Duration(p.failures)/2)
+	}
+	p.rest = min(rest, defaults.SlowestPoll*c.cfg.Poll)
+	p.listing, p.listed, p.listedAt, p.hurry, p.healthy = false, true, c.now, 0, err == nil
+}
+
+func (in Listed) deliver(c *Core) {
+	c.keepTime(in.Err)
+	c.trouble(ledger.Listing, "the scheduler is not answering", in.Err)
+	if in.Err != nil {
+		return
+	}
+	rows := index(in.Jobs)
+	c.learnIDs(in.Jobs)
+	var news []*ledger.Seen
+	c.poller.pending = 0
+	for _, j := range c.jobs {
+		// A listing that began before the submit returned could not show the job.
+		if j.live == 0 || in.Began < j.submitted || j.submitted == never {
+			continue
+		}
+		row := rows[keyOf(j.id())]
+		c.observe(j, row, in.Began)
+		c.applyRules(j, row)
+		if row == nil || row.Phase == grid.Ended {
+			continue
+		}
+		news = addNews(news, j, row)
+		if row.Phase == grid.Pending && row.Obstacle == grid.NoObstacle {
+			c.poller.pending++
+		}
+	}
+	for _, seen := range news {
+		c.record(ledger.Record{Seen: seen})
+	}
+	c.recallTails()
+	c.findStrays(in.Jobs)
+	c.tidy(rows, in.Began)
+	c.advanceAll()
+	c.warnOfStuckJobs()
+	c.askHistory()
+}
+
+// index keys rows by job. Where one submit made a job twice, it is alive if either is,
+// and neither record can be trusted to be the one that ran the attempt.
+func index(jobs []grid.Job) map[jobKey]*grid.Job {
+	rows := make(map[jobKey]*grid.Job, len(jobs))
+	for i := range jobs {
+		row := &jobs[i]
+		if twin := rows[keyOf(row.JobID)]; twin != nil {
+			merged := *twin
+			if twin.Phase == grid.Ended || twin.Phase == grid.Pending && row.Phase != grid.Ended {
+				merged = *row
+			}
+			merged.Restarted = true
+			row = &merged
+		}
+		rows[keyOf(row.JobID)] = row
+	}
+	return rows
+}
+
+// learnIDs looks uncertain submits up by their tokens.
+func (c *Core) learnIDs(jobs []grid.Job) {
+	var found []*ledger.Accepted
+	for _, row := range jobs {
+		s := c.ledger.Submit(row.Token)
+		if s == nil || row.Index < 0 || row.Index >= len(s.IDs) || s.IDs[row.Index] != "" || row.ID == "" {
+			continue
+		}
+		if sending := c.queue.sending; sending != nil && sending.token == row.Token {
+			continue
+		}
+		i := slices.IndexFunc(found, func(r *ledger.Accepted) bool { return r.Token == row.Token })
+		if i < 0 {
+			i = len(found)
+			found = append(found, &ledger.Accepted{Token: row.Token, Cluster: row.Cluster, IDs: make([]string, len(s.IDs))})
+		}
+		found[i].IDs[row.Index] = row.ID
+	}
+	for _, accepted := range found {
+		c.record(ledger.Record{Accepted: accepted})
+	}
+}
+
+// addNews groups the attempts whose jobs now stand differently, so that a poll writes few records.
+func addNews(news []*ledger.Seen, j *job, row *grid.Job) []*ledger.Seen {
+	was := j.first()
+	now := ledger.Seen{Running: row.Phase == grid.Running, Warning: j.warning(row)}
+	if row.Phase == grid.Unknown {
+		now.Running = was.Running
+	}
+	if row.Phase != grid.Running || row.Suspended || row.Unreachable {
+		now.Reason = "the scheduler says " + account(row)
+	}
+	same := func(s *ledger.Seen) bool {
+		return s.Running == now.Running && s.Reason == now.Reason && s.Warning == now.Warning
+	}
+	if same(&ledger.Seen{Running: was.Running, Reason: was.Reason, Warning: was.Warning}) {
+		return news
+	}
+	i := slices.IndexFunc(news, same)
+	if i < 0 {
+		i, news = len(news), append(news, new(now))
+	}
+	for a := range j.each {
+		news[i].Attempts = append(news[i].Attempts, a.ID)
+	}
+	return news
+}

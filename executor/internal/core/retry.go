@@ -1,0 +1,100 @@
+package core
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+// planRetry adds to a verdict whether another attempt follows, from which budget, and with what more.
+func (c *Core) planRetry(a *attempt, v *ledger.Verdict) {
+	if v.Retry = a.budget(v); v.Retry != ledger.Free && c.stopping() != "" {
+		v.Retry = ""
+	}
+	var next ledger.Next
+	s := a.Task.Settings
+	switch {
+	case v.Retry == "":
+	case a.cutShort(v):
+		next.Alone = true
+	case v.Cause == ledger.OutOfMemory && s.MemoryFactor > 1:
+		next.Memory = multiplied(a.Settings.Memory, s.MemoryFactor, 1<<20)
+	case v.Cause == ledger.TimeLimit && s.TimeFactor > 1 && v.Retry == ledger.Failures:
+		next.Time = multiplied(a.Settings.Time, s.TimeFactor, time.Second)
+	case v.Cause == ledger.Unreachable || v.Cause == ledger.NeverStarted && a.job.condemned && !a.job.sentence.anywhere:
+		next.Avoid = ledger.Text(a.job.host)
+	}
+	if next != (ledger.Next{}) {
+		v.Next = &next
+	}
+}
+
+// multiplied rounds up to a whole unit, and stays far from overflow.
+func multiplied[T ~int64](amount T, factor float64, unit T) T {
+	return T(math.Ceil(min(float64(amount)*factor, 1<<61)/float64(unit))) * unit
+}
+
+// budget returns what pays for another attempt, if one follows.
+func (a *attempt) budget(v *ledger.Verdict) ledger.Budget {
+	t, s := a.Task, a.Task.Settings
+	switch {
+	case t.Cancelling || v.State == ledger.Succeeded || v.Cause == ledger.Lost || v.Cause == ledger.Blocked:
+	case v.State == ledger.Cancelled:
+		if a.Cancelling {
+			return ledger.Free // the task was submitted again while this attempt was being cancelled
+		}
+	case v.Cause == ledger.NeverStarted && a.blameless(v):
+		return ledger.Free
+	case (v.Cause == ledger.TimeLimit || v.Cause == ledger.Preempted) && int(t.Continues) < s.Continues:
+		return ledger.Continue
+	case slices.Contains(faults, v.Cause) || a.cutShort(v):
+		if int(t.Faults) < s.FaultRetries {
+			return ledger.Faults
+		}
+	case int(t.Failures) < s.Retries:
+		return ledger.Failures
+	}
+	return ""
+}
+
+var faults = []ledger.Cause{ledger.NodeFailure, ledger.Preempted, ledger.NeverStarted, ledger.Unreachable}
+
+// blameless reports whether an attempt that never started goes out again for nothing. In a pack
+// only the first pays, which is enough to end a run whose jobs never start.
+func (a *attempt) blameless(v *ledger.Verdict) bool {
+	return v.Fenced && a.Unfound || a.metFullDisk || a.Place > 0 || a.job.condemned && a.job.sentence.anywhere
+}
+
+// cutShort reports whether it was its pack's time that ran out, before the attempt had had its own.
+func (a *attempt) cutShort(v *ledger.Verdict) bool {
+	return v.Cause == ledger.TimeLimit && a.Packed() && int(a.Place) >= a.Submit.Lanes && (a.marker == nil || !a.marker.TimeLimit)
+}
+
+// rest is a task that backs off before its retry.
+type rest struct {
+	until time.Duration
+	task  *ledger.Task
+}
+
+// queueRetry puts a task back in line, after a pause that doubles with each retry that it has spent.
+func (c *Core) queueRetry(t *ledger.Task, paid ledger.Budget) {
+	spent := int(t.Failures + t.Faults)
+	if paid != ledger.Failures && paid != ledger.Faults || spent == 0 || !t.NeedsAttempt() {
+		c.enqueue(t)
+		return
+	}
+	q, until := &c.queue, c.now+doubled(spent-1, defaults.MaxBackOff)
+	i, _ := slices.BinarySearchFunc(q.resting, until+1, func(r rest, at time.Duration) int { return cmp.Compare(r.until, at) })
+	q.resting = slices.Insert(q.resting, i, rest{until, t})
+}
+
+// wakeRested puts in line the tasks whose pause is over or, with all, every one.
+func (c *Core) wakeRested(all bool) {
+	for q := &c.queue; len(q.resting) > 0 && (all || c.due(q.resting[0].until)); q.resting = q.resting[1:] {
+		c.enqueue(q.resting[0].task)
+	}
+}
