@@ -2,15 +2,11 @@ package lab
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -27,10 +23,7 @@ type SlurmOptions struct {
 }
 
 // SlurmLab is a private Slurm cluster. Its daemons are slurmctld, slurmdbd, mariadb, munged, n1, n2 and so on.
-type SlurmLab struct {
-	// Dir holds slurm.conf, and the daemons' logs under log/.
-	Dir string
-}
+type SlurmLab struct{ cluster }
 
 // The labs' ports lie above the script's default, and below those that the kernel hands out.
 const (
@@ -45,12 +38,14 @@ func Slurm(t testing.TB, o SlurmOptions) *SlurmLab {
 	Require(t, "slurm")
 	require.Less(t, o.Nodes+2, slurmPortBlock, "too many nodes for one block of ports")
 	port := reserveSlurmPorts(t)
-	dir, err := os.MkdirTemp("/tmp", "slurm-lab-") //nolint:usetesting // it holds sockets, so it must be short
-	require.NoError(t, err)
-	require.NoError(t, os.Chmod(dir, 0o755)) // ordinary users submit too
-	l := &SlurmLab{Dir: dir}
+	l := &SlurmLab{newCluster(t, "slurm")}
+	l.env = func() []string { return []string{"SLURM_CONF=" + filepath.Join(l.Dir, "slurm.conf")} }
+	l.owns = func(proc string) bool {
+		env, _ := os.ReadFile(filepath.Join(proc, "environ"))
+		return bytes.Contains(env, []byte("SLURM_LAB="+l.Dir+"\x00"))
+	}
 
-	args := []string{"up", dir, "--port", strconv.Itoa(port)}
+	args := []string{"--port", strconv.Itoa(port)}
 	if o.Accounting {
 		args = append(args, "--accounting")
 	}
@@ -63,17 +58,7 @@ func Slurm(t testing.TB, o SlurmOptions) *SlurmLab {
 	for _, line := range o.Set {
 		args = append(args, "--set", line)
 	}
-	t.Cleanup(func() {
-		if t.Failed() {
-			log, _ := os.ReadFile(filepath.Join(dir, "log", "slurmctld.log"))
-			t.Logf("the end of slurmctld.log:\n%s", log[max(0, len(log)-2000):])
-		}
-		if _, err := os.Stat(filepath.Join(dir, "env")); err == nil {
-			l.Run(t, Script("slurm"), "down", dir)
-		}
-		require.NoError(t, os.RemoveAll(dir))
-	})
-	l.Run(t, append([]string{Script("slurm")}, args...)...)
+	l.up(t, "log/slurmctld.log", args...)
 	return l
 }
 
@@ -105,59 +90,4 @@ func reserveSlurmPorts(t testing.TB) int {
 	}
 	t.Fatalf("no block of free ports from %d to %d", firstSlurmPort, lastSlurmPort)
 	return 0
-}
-
-// Env returns the variables to add to a child's environment so that it uses this cluster.
-func (l *SlurmLab) Env() []string {
-	return []string{"SLURM_CONF=" + filepath.Join(l.Dir, "slurm.conf")}
-}
-
-// Run runs a command, such as "squeue", "-h", against this cluster and returns its
-// standard output without the last newline. It fails the test if the command fails.
-func (l *SlurmLab) Run(t testing.TB, args ...string) string {
-	t.Helper()
-	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Dir = "/"
-	cmd.Env = append(os.Environ(), l.Env()...)
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	require.NoError(t, err, "%q said:\n%s%s", args, out, &stderr)
-	return strings.TrimSuffix(string(out), "\n")
-}
-
-// Stop ends a daemon and waits for it.
-func (l *SlurmLab) Stop(t testing.TB, daemon string) {
-	t.Helper()
-	l.Run(t, Script("slurm"), "stop", l.Dir, daemon)
-}
-
-// Start starts a stopped daemon with its saved state. It may not answer yet.
-func (l *SlurmLab) Start(t testing.TB, daemon string) {
-	t.Helper()
-	l.Run(t, Script("slurm"), "start", l.Dir, daemon)
-}
-
-// Signal sends a signal to a running daemon.
-func (l *SlurmLab) Signal(t testing.TB, daemon string, sig syscall.Signal) {
-	t.Helper()
-	pid, err := l.pid(daemon)
-	require.NoError(t, err, "%s is not running", daemon)
-	require.NoError(t, syscall.Kill(pid, sig))
-}
-
-func (l *SlurmLab) pid(daemon string) (int, error) {
-	text, err := os.ReadFile(filepath.Join(l.Dir, "run", daemon+".pid"))
-	if err != nil {
-		return 0, err
-	}
-	pid := strings.TrimSpace(string(text))
-	env, err := os.ReadFile(filepath.Join("/proc", pid, "environ"))
-	if err != nil {
-		return 0, err
-	}
-	if !bytes.Contains(env, []byte("SLURM_LAB="+l.Dir+"\x00")) {
-		return 0, errors.New("another process has its pid")
-	}
-	return strconv.Atoi(pid)
 }
