@@ -22,9 +22,10 @@ type identity struct {
 
 // process is what the kernel says of a pid.
 type process struct {
-	start  uint64
-	leader bool // of a session
-	dead   bool // but not yet reaped
+	start   uint64
+	leader  bool // of a session
+	dead    bool // but not yet reaped
+	stopped bool
 }
 
 func (id identity) String() string {

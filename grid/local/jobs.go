@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 type jobKey struct {
@@ -24,21 +24,23 @@ func keyOf(id grid.JobID) jobKey { return jobKey{id.Token, id.Index} }
 type job struct {
 	grid.Job
 	process   identity
-	child     *os.Process // nil when another process started it
+	child     bool // false when another process started it
 	cancelled bool
 	killer    *time.Timer
 	endedAt   time.Time
+	lookedAt  time.Time // for a suspension
+	endListed bool
 }
 
 func (s *scheduler) newJob(key jobKey, process identity) *job {
 	id := grid.JobID{ID: process.String(), Token: key.token, Index: key.index}
-	return &job{Job: grid.Job{JobID: id, Phase: grid.Running, State: "running", Host: s.host}, process: process}
+	return &job{Job: grid.Job{JobID: id, Phase: grid.Running, State: "running", Host: s.host}, process: process, lookedAt: time.Now()}
 }
 
 // end needs the lock.
 func (s *scheduler) end(j *job, ending grid.Ending, code int, reason string) {
 	j.Phase, j.State, j.Ending, j.Code, j.Reason = grid.Ended, "ended", ending, code, reason
-	j.endedAt = time.Now()
+	j.endedAt, j.Suspended = time.Now(), false
 	if j.cancelled {
 		j.State, j.Ending, j.Code = "cancelled", grid.Cancelled, 0
 		j.killer.Stop()
@@ -72,23 +74,33 @@ func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.Job
 		return stale
 	})
 	for key, j := range s.jobs {
-		if !strings.HasPrefix(key.token, prefix) {
+		// An end is listed once, and again only for a caller who expects the job.
+		if j.endListed && !wanted[key] || !strings.HasPrefix(key.token, prefix) {
 			continue
 		}
 		if err := s.refresh(j); err != nil {
 			return nil, err
 		}
 		if s.jobs[key] != nil {
-			listing = append(listing, j.Job)
+			j.noteSuspension()
+			listing, j.endListed = append(listing, j.Job), j.Phase == grid.Ended
 		}
 	}
 	return listing, nil
 }
 
+// noteSuspension costs a short job nothing. It needs the lock.
+func (j *job) noteSuspension() {
+	if j.Phase == grid.Running && time.Since(j.lookedAt) >= defaults.LocalSuspensionCheck {
+		p, _ := inspect(j.process.pid) // one that has just ended is not suspended
+		j.Suspended, j.lookedAt = p.stopped, time.Now()
+	}
+}
+
 // refresh notices the end of a job that is not our child. We cannot learn how it
 // ended, so unless we cancelled it, it is simply gone. It needs the lock.
 func (s *scheduler) refresh(j *job) error {
-	if j.child != nil || j.Phase == grid.Ended {
+	if j.child || j.Phase == grid.Ended {
 		return nil
 	}
 	switch alive, err := j.process.alive(); {

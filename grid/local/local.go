@@ -33,6 +33,7 @@ type scheduler struct {
 	maxEnded             int
 
 	mu   sync.Mutex
+	null *os.File
 	jobs map[jobKey]*job
 	over []*job // the ended ones among jobs, oldest first
 }

@@ -45,6 +45,11 @@ func TestConformance(t *testing.T) {
 		Open:       func(t *testing.T) grid.Scheduler { s, _ := open(t); return s },
 		Impossible: grid.Resources{CPUs: 1 << 20},
 		Refusal:    "this machine offers",
+		Suspend: func(f *conformance.Fixture, id grid.JobID) {
+			process, _ := parseIdentity(id.ID)
+			require.NoError(f, syscall.Kill(-process.pid, syscall.SIGSTOP))
+			f.Cleanup(func() { assert.NoError(f, syscall.Kill(-process.pid, syscall.SIGCONT)) })
+		},
 	})
 }
 
@@ -165,6 +170,16 @@ func TestEndedJobsAreKeptWhileExpectedAndWithinABound(t *testing.T) {
 	assert.Len(t, f.List(ids), 4)
 }
 
+func TestAnEndIsListedOnceUnlessTheJobIsExpected(t *testing.T) {
+	s, f := open(t)
+	s.keepEnded = time.Hour
+	ids := f.Submit(f.Request(1, "exit 3\n"))
+	<-s.Ended()
+	assert.Len(t, f.List(nil), 1)
+	assert.Empty(t, f.List(nil))
+	assert.Equal(t, 3, f.List(ids)[ids[0]].Code)
+}
+
 func TestAFailedStartIsRefusedForNow(t *testing.T) {
 	s, f := open(t)
 	s.bash = f.Dir + "/missing"
@@ -204,13 +219,24 @@ func TestCheckRefusesWhatCanNeverRunHere(t *testing.T) {
 	}
 }
 
+// BenchmarkSubmitAndReap does what an owner does for short tasks, and reports the owner's own CPU time.
 func BenchmarkSubmitAndReap(b *testing.B) {
 	s, err := New(b.Context(), grid.Options{})
 	require.NoError(b, err)
-	r := grid.Request{Count: 1, Script: bytes.Repeat([]byte(":\n"), 10), Log: os.DevNull}
+	cpu := func() int64 {
+		var usage syscall.Rusage
+		require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		return usage.Utime.Nano() + usage.Stime.Nano()
+	}
+	r, before := grid.Request{Count: 1, Script: bytes.Repeat([]byte("exit\n"), 4000), Log: os.DevNull}, cpu()
 	for i := 0; b.Loop(); i++ {
 		r.Token = fmt.Sprint("b", i)
 		require.Equal(b, grid.Accepted, s.Submit(b.Context(), r).Outcome)
 		<-s.(grid.Notifier).Ended()
+		if i%100 == 0 {
+			_, err := s.List(b.Context(), "b", nil)
+			require.NoError(b, err)
+		}
 	}
+	b.ReportMetric(float64(cpu()-before)/float64(b.N), "cpu-ns/op")
 }

@@ -14,18 +14,19 @@ import (
 // told from a later holder of its pid by the token in its command line.
 const readStart = "grid_job=0\n"
 
-// scriptFile returns a file to pass as scriptFD, and the path at which a job reads it. The
+// scriptFile returns a descriptor to pass as scriptFD, and the path at which a job reads it. The
 // readers of /dev/fd share one offset here, so the file keeps its name until macOS clears it away.
-func scriptFile(text []byte) (*os.File, string, error) {
+func scriptFile(parts ...[]byte) (fd int, path string, err error) {
 	f, err := os.CreateTemp("", "gridexec-job-")
 	if err != nil {
-		return nil, "", err
+		return 0, "", err
 	}
-	if _, err := f.Write(text); err != nil {
-		f.Close()
-		return nil, "", err
+	defer f.Close()
+	if _, err := f.Write(slices.Concat(parts...)); err != nil {
+		return 0, "", err
 	}
-	return f, f.Name(), nil
+	fd, err = unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	return fd, f.Name(), err
 }
 
 func bootID() (string, error) {
@@ -47,9 +48,9 @@ func inspect(pid int) (process, error) {
 	if len(found) == 0 {
 		return process{}, syscall.ESRCH
 	}
-	const zombie = 5
+	const stopped, zombie = 4, 5
 	session, _ := unix.Getsid(pid)
-	return process{leader: session == pid, dead: found[0].Proc.P_stat == zombie}, nil
+	return process{leader: session == pid, dead: found[0].Proc.P_stat == zombie, stopped: found[0].Proc.P_stat == stopped}, nil
 }
 
 func commandLine(pid int) ([]string, error) {

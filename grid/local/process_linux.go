@@ -2,7 +2,9 @@ package local
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -18,28 +20,33 @@ import (
 const readStart = `read -r grid_job </proc/$$/stat; grid_stat=(${grid_job##*) }); grid_job=${grid_stat[19]}; unset grid_stat
 `
 
-// scriptFile returns a file to pass as scriptFD, and the path at which a job reads it.
-func scriptFile(text []byte) (*os.File, string, error) {
-	f, err := namelessFile()
-	if err != nil {
-		return nil, "", err
+// scriptFile returns a descriptor to pass as scriptFD, and the path at which a job reads it.
+func scriptFile(parts ...[]byte) (fd int, path string, err error) {
+	if fd, err = namelessFile(); err != nil {
+		return 0, "", err
 	}
-	if _, err := f.Write(text); err != nil {
-		f.Close()
-		return nil, "", err
+	n, err := uninterrupted(func() (int, error) { return unix.Writev(fd, parts) })
+	for _, part := range parts {
+		n -= len(part)
 	}
-	return f, "/proc/self/fd/" + strconv.Itoa(scriptFD), nil
+	if err != nil || n != 0 {
+		syscall.Close(fd)
+		return 0, "", fmt.Errorf("writing its script: %w", cmp.Or(err, io.ErrShortWrite))
+	}
+	return fd, "/proc/self/fd/" + strconv.Itoa(scriptFD), nil
 }
 
-func namelessFile() (*os.File, error) {
+func namelessFile() (int, error) {
 	if fd, err := unix.MemfdCreate("gridexec-job", unix.MFD_CLOEXEC); err == nil {
-		return os.NewFile(uintptr(fd), "script"), nil
+		return fd, nil
 	}
 	f, err := os.CreateTemp("/tmp", "gridexec-job-") // TMPDIR is often on the shared filesystem
-	if err == nil {
-		_ = os.Remove(f.Name())
+	if err != nil {
+		return 0, err
 	}
-	return f, err
+	defer f.Close()
+	_ = os.Remove(f.Name())
+	return unix.FcntlInt(f.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 }
 
 func bootID() (string, error) {
@@ -49,20 +56,30 @@ func bootID() (string, error) {
 }
 
 func inspect(pid int) (process, error) {
-	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	// Each job needs this once, and os.ReadFile makes three times as many system calls.
+	path := "/proc/" + strconv.Itoa(pid) + "/stat"
+	fd, err := uninterrupted(func() (int, error) { return syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0) })
 	if err != nil {
-		return process{}, err
+		return process{}, &os.PathError{Op: "open", Path: path, Err: err}
 	}
+	defer syscall.Close(fd)
+	var buffer [1024]byte // the fields that we need fill less than half
+	n, err := uninterrupted(func() (int, error) { return syscall.Read(fd, buffer[:]) })
+	if err != nil {
+		return process{}, &os.PathError{Op: "read", Path: path, Err: err}
+	}
+	text := buffer[:n]
 	const state, session, start = 0, 3, 19 // counted from the field after the name, which may hold anything
 	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
 	if len(fields) <= start {
-		return process{}, fmt.Errorf("cannot understand the state of process %d: %q", pid, text)
+		return process{}, fmt.Errorf("cannot understand the state of process %d: %q", pid, string(text))
 	}
 	ticks, err := strconv.ParseUint(fields[start], 10, 64)
 	return process{
-		start:  ticks,
-		leader: fields[session] == strconv.Itoa(pid),
-		dead:   fields[state] == "Z" || fields[state] == "X",
+		start:   ticks,
+		leader:  fields[session] == strconv.Itoa(pid),
+		dead:    fields[state] == "Z" || fields[state] == "X",
+		stopped: fields[state] == "T",
 	}, err
 }
 

@@ -2,8 +2,11 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -16,6 +19,9 @@ const argvMark = "gridexec-job"
 
 // scriptFD is above the descriptors that scripts name, and those that bash picks for itself.
 const scriptFD = 64
+
+// closed stands for a descriptor that a job does not get.
+const closed = ^uintptr(0)
 
 const prologue = readStart + `grid_index=$3 grid_job=$4:$$:$grid_job
 exec >>"$5" 2>&1
@@ -44,43 +50,56 @@ func (s *scheduler) startAll(ctx context.Context, r grid.Request) grid.Receipt {
 		}
 		return grid.Receipt{Outcome: outcome, Message: "cannot start a job: " + err.Error()}
 	}
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	null, err := s.devNull()
 	if err != nil {
 		return failed(false, err)
 	}
-	defer null.Close()
-	script, path, err := scriptFile(append([]byte(prologue), r.Script...))
+	script, path, err := scriptFile([]byte(prologue), r.Script)
 	if err != nil {
 		return failed(false, err)
 	}
-	defer script.Close()
+	defer syscall.Close(script)
 
-	files := make([]*os.File, scriptFD+1)
-	files[0], files[1], files[2], files[scriptFD] = null, null, null, script
-	attr := &os.ProcAttr{Dir: "/", Env: s.env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true}}
+	// Package os would spend a dozen more system calls on each job.
+	files := slices.Repeat([]uintptr{closed}, scriptFD+1)
+	files[0], files[1], files[2], files[scriptFD] = null, null, null, uintptr(script)
+	attr := &syscall.ProcAttr{Dir: "/", Env: s.env, Files: files, Sys: &syscall.SysProcAttr{Setsid: true}}
 	ids := make([]string, r.Count)
 	for i := range ids {
 		if err := ctx.Err(); err != nil {
 			return failed(i > 0, err)
 		}
 		argv := []string{"bash", path, argvMark, r.Token, strconv.Itoa(i), s.Route(r.Resources), r.Log}
-		child, err := os.StartProcess(s.bash, argv, attr)
+		pid, err := syscall.ForkExec(s.bash, argv, attr)
 		if err != nil {
-			return failed(i > 0, err)
+			return failed(i > 0, fmt.Errorf("%s: %w", s.bash, err))
 		}
-		if ids[i], err = s.follow(child, jobKey{r.Token, i}); err != nil {
+		if ids[i], err = s.follow(pid, jobKey{r.Token, i}); err != nil {
 			return failed(true, err)
 		}
 	}
+	runtime.KeepAlive(s) // and with it the null device
 	s.log.Debug("started local jobs", "token", r.Token, "count", r.Count)
 	return grid.Receipt{Outcome: grid.Accepted, IDs: ids}
 }
 
+// devNull is opened once.
+func (s *scheduler) devNull() (fd uintptr, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.null == nil {
+		if s.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
+			return 0, err
+		}
+	}
+	return s.null.Fd(), nil
+}
+
 // follow records a child and reaps it, even when it cannot give the child's ID.
-func (s *scheduler) follow(child *os.Process, key jobKey) (string, error) {
-	p, err := inspect(child.Pid) // before reaping, while the pid is still the child's
-	j := s.newJob(key, identity{s.host, s.boot, child.Pid, p.start})
-	j.child = child
+func (s *scheduler) follow(pid int, key jobKey) (string, error) {
+	p, err := inspect(pid) // before reaping, while the pid is still the child's
+	j := s.newJob(key, identity{s.host, s.boot, pid, p.start})
+	j.child = true
 	s.mu.Lock()
 	s.jobs[key] = j
 	id := j.ID
@@ -93,15 +112,16 @@ func (s *scheduler) follow(child *os.Process, key jobKey) (string, error) {
 }
 
 func (s *scheduler) reap(j *job) {
-	state, err := j.child.Wait()
+	var status syscall.WaitStatus
+	_, err := uninterrupted(func() (int, error) { return syscall.Wait4(j.process.pid, &status, 0, nil) })
 	s.mu.Lock()
 	switch {
 	case err != nil: // something else in this process reaps children
-		s.end(j, grid.Unexplained, 0, err.Error())
-	case state.Exited():
-		s.end(j, grid.Exited, state.ExitCode(), "")
+		s.end(j, grid.Unexplained, 0, "wait: "+err.Error())
+	case status.Exited():
+		s.end(j, grid.Exited, status.ExitStatus(), "")
 	default:
-		s.end(j, grid.Signalled, 0, state.String())
+		s.end(j, grid.Signalled, 0, "signal: "+status.Signal().String())
 	}
 	if j.cancelled {
 		_ = syscall.Kill(-j.process.pid, syscall.SIGKILL) // what the script left in its group, if anything
@@ -110,5 +130,13 @@ func (s *scheduler) reap(j *job) {
 	select {
 	case s.ended <- struct{}{}:
 	default:
+	}
+}
+
+func uninterrupted(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !errors.Is(err, syscall.EINTR) {
+			return n, err
+		}
 	}
 }

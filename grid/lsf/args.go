@@ -29,10 +29,10 @@ var forbidden = map[string][]string{
 
 var (
 	bareOptions = []string{"-r", "-rn", "-hl", "-H", "-x", "-B", "-N", "-Ne", "-ar", "-ti", "-ul"}
-	// valueOptions are those that we send, and those that begin like one that is bare, forbidden or sent.
+	// valueOptions are those that we send or read, and those that begin like one that is bare, forbidden or sent.
 	valueOptions = []string{
-		"-n", "-M", "-R", "-W", "-q", "-P", "-gpu",
-		"-Jd", "-We", "-env", "-ext", "-extsched", "-eptl", "-hostfile", "-network", "-nnodes", "-notify", "-rcacct", "-rnc",
+		"-n", "-M", "-R", "-W", "-q", "-P", "-gpu", "-m",
+		"-Jd", "-We", "-env", "-ext", "-extsched", "-eptl", "-hostfile", "-mig", "-network", "-nnodes", "-notify", "-rcacct", "-rnc",
 	}
 )
 
@@ -65,6 +65,7 @@ func (g given) requires(pattern *regexp.Regexp) bool {
 var (
 	spanSection = regexp.MustCompile(`\bspan\s*\[`)
 	memoryUsage = regexp.MustCompile(`\brusage\s*\[([^\]]*\W)?mem\s*=`)
+	hostChoice  = regexp.MustCompile(`\bhname\b`)
 	gpuUsage    = regexp.MustCompile(`\brusage\s*\[([^\]]*\W)?ngpus\w*\s*=`)
 )
 
@@ -198,6 +199,9 @@ func (s *scheduler) bsubArgs(r grid.Request, g given, l layout, p params) []stri
 
 	// LSF merges several -R, but refuses a section that is there twice.
 	var sections []string
+	if avoid := backend.PlainHosts(r.Avoid); len(avoid) > 0 && !g.has("-m") && !g.has("-hostfile") && !g.requires(hostChoice) {
+		sections = append(sections, "select[hname!='"+strings.Join(avoid, "' && hname!='")+"']")
+	}
 	if sendsMemory && !g.requires(memoryUsage) {
 		sections = append(sections, "rusage[mem="+s.size(m.reserve, "MB")+"]")
 	}

@@ -26,7 +26,7 @@ func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 	for _, j := range listing {
 		switch {
 		case !asked(j.JobID):
-		case j.State == outOfReach || j.Leftover:
+		case j.Unreachable || j.Leftover:
 			cutOff = append(cutOff, j.ID)
 		case j.Phase != grid.Ended:
 			reachable = append(reachable, j.ID)

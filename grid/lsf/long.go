@@ -120,8 +120,8 @@ func parsePart(lines []string) []row {
 			first.Memory = memory[1]
 		case strings.Contains(line, "CPU_T") && i+1 < len(lines):
 			first.readAccounting(strings.Fields(line), strings.Fields(lines[i+1]))
-		case strings.TrimSpace(line) == "PENDING REASONS:" && i+1 < len(lines):
-			first.PendReason = lines[i+1]
+		case strings.TrimSpace(line) == "PENDING REASONS:":
+			first.PendReason, _, _ = strings.Cut(strings.Join(lines[i+1:], "\n"), "\n\n")
 		}
 	}
 	if wholeArray {
@@ -144,7 +144,7 @@ func (r *row) apply(event string) {
 	case begins("Pending"):
 		*r = row{ID: r.ID, Name: r.Name, State: "PEND", dispatches: r.dispatches}
 	case begins("Unknown"):
-		r.State = outOfReach
+		r.State = unreachableState
 	case begins("Running"):
 		r.State = "RUN"
 	case begins("Signal <KILL> requested"):

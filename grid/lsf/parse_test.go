@@ -155,9 +155,10 @@ func TestStatesAndReasonsHaveTheirMeaning(t *testing.T) {
 	}
 	for phase, states := range map[grid.Phase]string{grid.Pending: "PEND PROV WAIT PSUSP", grid.Running: "RUN USUSP SSUSP", grid.Unknown: "UNKWN DOZE"} {
 		for state := range strings.FieldsSeq(states) {
-			cases[row{State: state}] = grid.Job{Phase: phase}
+			cases[row{State: state}] = grid.Job{Phase: phase, Suspended: state == "USUSP" || state == "SSUSP", Unreachable: state == "UNKWN"}
 		}
 	}
+	cases[row{State: "PSUSP"}] = grid.Job{Phase: grid.Pending, Obstacle: grid.Blocked}
 	for reason, ending := range map[string]grid.Ending{
 		"SWAP": grid.OutOfMemory, "CPULIMIT": grid.TimeLimit, "FORCE_ADMIN": grid.Cancelled, "PREEMPT": grid.Preempted,
 		"REQUEUE_OWNER": grid.Preempted, "RC_RECLAIM": grid.Preempted, "RC": grid.NodeFailure, "CWD_NOTEXIST": grid.NodeFailure,
@@ -168,7 +169,7 @@ func TestStatesAndReasonsHaveTheirMeaning(t *testing.T) {
 	for r, want := range cases {
 		var j grid.Job
 		require.NoError(t, r.describe(&j))
-		j.State, j.Reason, j.Host = "", "", ""
+		j.State, j.Reason, j.Host, j.Diagnosis = "", "", "", ""
 		assert.Equal(t, want, j, "%+v", r)
 	}
 }

@@ -66,15 +66,15 @@ func jobs(rows []row, ours func(token string) bool) ([]grid.Job, error) {
 }
 
 const (
-	outOfReach = "UNKWN"
-	zombie     = "ZOMBI"
+	unreachableState = "UNKWN"
+	zombie           = "ZOMBI"
 )
 
 var phases = map[string]grid.Phase{
 	"PEND": grid.Pending, "PROV": grid.Pending, "WAIT": grid.Pending, "PSUSP": grid.Pending, "FWD_PEND": grid.Pending,
 	"RUN": grid.Running, "USUSP": grid.Running, "SSUSP": grid.Running,
 	"DONE": grid.Ended, "EXIT": grid.Ended, "PDONE": grid.Ended, "PERR": grid.Ended,
-	outOfReach: grid.Unknown, zombie: grid.Ended,
+	unreachableState: grid.Unknown, zombie: grid.Ended,
 }
 
 // endings is by what follows TERM_. LSF killed the job for any other such reason too.
@@ -99,8 +99,11 @@ func byWord(lists map[grid.Ending]string) map[string]grid.Ending {
 func (r row) describe(j *grid.Job) error {
 	j.State, j.Phase, j.Restarted = r.State, phases[r.State], r.dispatches > 1
 	j.Host, j.CPU, j.PeakMemory = firstHost(r.Hosts), parseCPU(r.CPU), parseMemory(r.Memory)
+	j.Suspended = r.State == "USUSP" || r.State == "SSUSP"
 	if j.Phase == grid.Pending {
-		j.Reason = strings.Trim(r.PendReason, " ;")
+		r.explainWait(j)
+	} else if r.State == unreachableState {
+		j.Unreachable, j.Diagnosis = true, "LSF has lost touch with the host "+cmp.Or(j.Host, "of the job")
 	}
 	if j.Phase != grid.Ended {
 		return nil

@@ -59,8 +59,9 @@ func eachVersion(t *testing.T, test func(*testing.T, fake.Version)) {
 
 func TestConformance(t *testing.T) {
 	eachVersion(t, func(t *testing.T, version fake.Version) {
-		start(t, fake.Options{Version: version})
+		c := start(t, fake.Options{Version: version})
 		b := conformance.Backend{
+			Avoids: conformance.GoesAround, Suspend: func(_ *conformance.Fixture, id grid.JobID) { c.ShowAs(id.Token, "USUSP") },
 			Open: func(t *testing.T) grid.Scheduler { return open(t, grid.Options{}) }, New: New,
 			HasHistory: true, Impossible: grid.Resources{Queue: "nope"}, Refusal: "nope: No such queue. Job not submitted.",
 		}

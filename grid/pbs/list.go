@@ -215,13 +215,13 @@ func expand(records []record) ([]grid.Job, error) {
 			i, listed := positions[id]
 			switch {
 			case !listed:
-				j := grid.Job{JobID: grid.JobID{ID: id.String(), Token: whole.Token, Index: index}, State: whole.State, Reason: array.comment()}
+				j := grid.Job{JobID: grid.JobID{ID: id.String(), Token: whole.Token, Index: index}, State: whole.State, Reason: whole.Reason}
 				if whole.State == "Q" || whole.Phase == grid.Ended { // else the array's state says nothing of one element
-					j.Phase = whole.Phase
+					j.Phase, j.Obstacle, j.Diagnosis = whole.Phase, whole.Obstacle, whole.Diagnosis
 				}
 				jobs = append(jobs, j)
 			case jobs[i].State == "Q" && whole.State == "H": // the server holds an array when one element cannot be launched
-				jobs[i].State, jobs[i].Reason = whole.State, whole.Reason
+				jobs[i].State, jobs[i].Reason, jobs[i].Obstacle, jobs[i].Diagnosis = whole.State, whole.Reason, whole.Obstacle, whole.Diagnosis
 			}
 		}
 	}

@@ -67,6 +67,7 @@ func TestNewSaysWhenACommandIsMissing(t *testing.T) {
 	t.Setenv("PATH", bin)
 	_, err := pbs.New(t.Context(), grid.Options{})
 	assert.ErrorContains(t, err, "qselect")
+	assert.ErrorIs(t, err, errors.ErrUnsupported, "or auto would run the tasks on the login node")
 }
 
 func TestNewNeedsNoAnswerFromTheServer(t *testing.T) {

@@ -37,8 +37,8 @@ type scheduler struct {
 }
 
 // New returns the back end for the PBS that this machine's commands talk to. When they are not
-// installed, the error wraps exec.ErrNotFound, and for Torque it wraps errors.ErrUnsupported.
-// It does not need the server to answer.
+// installed, the error wraps exec.ErrNotFound, and for Torque, or a PBS that lacks some of them,
+// it wraps errors.ErrUnsupported. It does not need the server to answer.
 func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 	o, err := backend.WithDefaults(o)
 	if err != nil {
@@ -62,7 +62,7 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 		return nil, err
 	}
 	if err := installed("qstat", "qselect", "qdel"); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the qsub here is that of PBS, but %w (%w)", err, errors.ErrUnsupported)
 	}
 	if err := s.probeServer(ctx); err != nil {
 		return nil, err

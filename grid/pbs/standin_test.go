@@ -46,10 +46,11 @@ func TestConformance(t *testing.T) {
 	slow(t)
 	for _, history := range []bool{true, false} {
 		t.Run(fmt.Sprint("history=", history), func(t *testing.T) {
-			start(t, pbsin.Options{History: history, Options: standin.Options{Slots: 64}, Variable: "A=a,b\\c \"d\"\nJob Id: 1.x"})
+			c := start(t, pbsin.Options{History: history, Options: standin.Options{Slots: 64}, Variable: "A=a,b\\c \"d\"\nJob Id: 1.x"})
 			conformance.Run(t, conformance.Backend{
 				Open: open, New: pbs.New, HasHistory: history, ForgetsEnded: !history,
 				Impossible: grid.Resources{Queue: "nope"}, Refusal: "Unknown queue",
+				Suspend: func(_ *conformance.Fixture, id grid.JobID) { c.ShowAs(id.Token, "S") },
 				Commands: conformance.Commands{
 					Submit: "qsub", List: "qstat", History: "qstat", Cancel: "qdel", Others: []string{"qselect"},
 					Down:      "Connection refused\ncannot connect to server head1 (errno=15010)",
@@ -251,4 +252,16 @@ func TestCancelReportsOnlyWhatLeavesAJobAlive(t *testing.T) {
 	require.NoError(t, f.Scheduler.Cancel(t.Context(), ids))
 	c.Inject("qdel", standin.Fault{Times: 1, Skip: true, Stderr: "qdel: Server could not connect to MOM 101.head1\n", Code: 222})
 	assert.ErrorContains(t, f.Scheduler.Cancel(t.Context(), ids), "could not connect to MOM")
+}
+
+func TestPendingJobsAreClassed(t *testing.T) {
+	slow(t)
+	c, f := fixture(t, pbsin.Options{})
+	c.Hold(true)
+	for _, count := range []int{1, 2} {
+		assert.Equal(t, "Not Running: Insufficient amount of resource: ncpus", f.AwaitObstacle(f.SubmitWith(count), grid.NoObstacle).Reason)
+		assert.Equal(t, "node node02 is offline", f.AwaitObstacle(f.SubmitWith(count, "-lselect=1:host=node02"), grid.Blocked).Diagnosis)
+		assert.Contains(t, f.AwaitObstacle(f.SubmitWith(count, "-qidle"), grid.Blocked).Reason, "Queue not started")
+		assert.Contains(t, f.AwaitObstacle(f.SubmitWith(count, "-lselect=1:ncpus=9999"), grid.Hopeless).Reason, "Can Never Run")
+	}
 }

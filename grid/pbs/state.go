@@ -80,10 +80,13 @@ func (r record) job() grid.Job {
 		}
 		return j
 	}
-	j.Host, _, _ = strings.Cut(r.attributes["exec_host"], "/")
+	j.Host, _, _ = strings.Cut(r.attributes["exec_host"], "/") // as in node01/0*2+node02/0*2
 	j.PeakMemory, j.CPU = r.size("resources_used.mem"), r.duration("resources_used.cput")
 	runs, _ := strconv.Atoi(r.attributes["run_count"])
-	j.Restarted = runs > 1
+	j.Restarted, j.Suspended = runs > 1, j.State == "S" || j.State == "U"
+	if j.Phase == grid.Pending {
+		r.explainWait(&j)
+	}
 	if j.Phase == grid.Ended { // a job that was requeued keeps its old status
 		r.explain(&j)
 	}

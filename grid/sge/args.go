@@ -178,5 +178,8 @@ func qsubArgs(r grid.Request, e extras, mode grid.MemoryMode) []string {
 	send(want.Time > 0 && !e.given["h_rt"], "-l", fmt.Sprintf("h_rt=%d", backend.DivideUp(int64(want.Time), int64(time.Second))))
 	send(want.Queue != "" && !e.given["-q"], "-q", want.Queue)
 	send(want.Account != "" && !e.given["-A"], "-A", want.Account)
+	// With -w e, a job that no other host could run is refused, where it would wait for ever.
+	avoid := backend.PlainHosts(r.Avoid)
+	send(len(avoid) > 0 && !e.given["h"] && !e.given["hostname"] && !e.given["-w"], "-l", "h=!"+strings.Join(avoid, "&!"), "-w", "e")
 	return append(args, e.words...)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -23,10 +24,27 @@ func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 	if err != nil {
 		return err
 	}
-	jobs = slices.DeleteFunc(jobs, func(j grid.Job) bool { return !asked(j.JobID) })
+	var reachable, cutOff []grid.Job
+	for _, j := range jobs {
+		switch {
+		case !asked(j.JobID):
+		case j.Unreachable:
+			cutOff = append(cutOff, j)
+		default:
+			reachable = append(reachable, j)
+		}
+	}
+	if err = s.qdel(ctx, cutOff, "-f"); err != nil {
+		err = fmt.Errorf("a job on an unreachable host can be removed by its user only where the site sets ENABLE_FORCED_QDEL "+
+			"or ENABLE_FORCED_QDEL_IF_UNKNOWN; else ask a manager to run qdel -f: %w", err)
+	}
+	return errors.Join(s.qdel(ctx, reachable), err)
+}
+
+func (s *scheduler) qdel(ctx context.Context, jobs []grid.Job, flags ...string) error {
 	var errs []error
 	for _, some := range backend.Split(qdelArgs(jobs)) {
-		if result, err := s.query(ctx, append([]string{"qdel"}, some...)...); err != nil && !onlyEnded(result.Stdout+result.Stderr) {
+		if result, err := s.query(ctx, slices.Concat([]string{"qdel"}, flags, some)...); err != nil && !onlyEnded(result.Stdout+result.Stderr) {
 			errs = append(errs, err)
 		}
 	}
@@ -57,7 +75,7 @@ func qdelArgs(jobs []grid.Job) []string {
 	return args
 }
 
-var harmless = regexp.MustCompile(`has deleted|has registered|already in deletion|do(es)? not exist`)
+var harmless = regexp.MustCompile(`has deleted|has registered|forced the deletion|already in deletion|do(es)? not exist`)
 
 // onlyEnded says that qdel complained of nothing but jobs that ended before it came.
 func onlyEnded(said string) bool {

@@ -40,6 +40,7 @@ var (
 	syncRequest = regexp.MustCompile(`(?m)^[^#\n]*(-sync)\s+["']?[yY]`)
 	// listingFilter is an option of qstat that leaves jobs out, and that none of ours overrides.
 	listingFilter = regexp.MustCompile(`(?m)^(?:[^#\n]*[ \t])?(-(?:q|qs|l|pe|U|g\s+\w*c\w*))(?:\s|$)`)
+	queueFilter   = regexp.MustCompile(`(?m)^(?:[^#\n]*[ \t])?(-ne)(?:\s|$)`)
 )
 
 // syncByDefault says that a default request file makes qsub wait for its job's end. No argument
@@ -55,12 +56,14 @@ func (s *scheduler) checkListingIsWhole(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, s.runner.Timeout,
 		fmt.Errorf("sge_qstat or ~/.sge_qstat could not be read in %s: %w", s.runner.Timeout, context.DeadlineExceeded))
 	defer cancel()
-	_, err := backend.Await(ctx, func() (none struct{}, err error) {
+	var err error
+	s.hidesEmptyQueues, err = backend.Await(ctx, func() (bool, error) {
 		if path, option := findDefault(s.env, "sge_qstat", listingFilter); path != "" {
-			err = fmt.Errorf("%q has the option %q, with which qstat hides live jobs; remove it, or ask the site to: %w",
+			return false, fmt.Errorf("%q has the option %q, with which qstat hides live jobs; remove it, or ask the site to: %w",
 				path, option, errors.ErrUnsupported)
 		}
-		return none, err
+		path, _ := findDefault(s.env, "sge_qstat", queueFilter)
+		return path != "", nil
 	})
 	return err
 }

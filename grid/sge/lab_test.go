@@ -33,8 +33,9 @@ func open(t *testing.T) grid.Scheduler {
 }
 
 func TestConformance(t *testing.T) {
-	startLab(t)
+	l := startLab(t)
 	conformance.Run(t, conformance.Backend{
+		Avoids: conformance.HasNoOther, Suspend: func(f *conformance.Fixture, id grid.JobID) { l.Run(f, "qmod", "-sj", id.ID) },
 		Open: open, New: New, HasHistory: true, ForgetsEnded: true,
 		Impossible: grid.Resources{Queue: "nope"}, Refusal: `unknown queue "nope"`,
 		Commands: conformance.Commands{

@@ -26,14 +26,19 @@ func (s *scheduler) List(ctx context.Context, prefix string, _ []grid.JobID) ([]
 	return jobs, nil
 }
 
-// qstat itself fills in $user; a wrong name from us would give an empty listing and no error.
-// The states are named since a .sge_qstat file may ask for fewer.
+// qstat lists by queue, which shows the states of the queues at no further cost.
 func (s *scheduler) qstat(ctx context.Context, ours func(token string) bool) ([]grid.Job, error) {
-	result, err := s.query(ctx, "qstat", "-xml", "-u", "$user", "-s", "prs")
+	l, err := s.listing(ctx, "-f", "-r")
+	if err == nil && l.spansHosts(ours) { // only the plain form says which of a job's hosts runs its script
+		var plain listing
+		plain, err = s.listing(ctx)
+		l.Running = plain.Running
+	}
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := parseListing(result.Stdout, ours)
+	l.lacksEmptyQueues = s.hidesEmptyQueues
+	jobs, err := l.jobs(ours)
 	if err != nil {
 		return nil, fmt.Errorf("qstat: %w", err)
 	}
@@ -45,32 +50,92 @@ func (s *scheduler) qstat(ctx context.Context, ours func(token string) bool) ([]
 	return jobs, nil
 }
 
+// qstat itself fills in $user; a wrong name from us would give an empty listing and no error.
+// The states are named since a .sge_qstat file may ask for fewer.
+func (s *scheduler) listing(ctx context.Context, flags ...string) (listing, error) {
+	result, err := s.query(ctx, append([]string{"qstat", "-xml", "-u", "$user", "-s", "prs"}, flags...)...)
+	if err != nil {
+		return listing{}, err
+	}
+	l, err := parseListing(result.Stdout)
+	if err != nil {
+		return l, fmt.Errorf("qstat: %w", err)
+	}
+	return l, nil
+}
+
 type row struct {
 	Number  string `xml:"JB_job_number"`
 	Name    string `xml:"JB_name"`
 	State   string `xml:"state"`
 	Queue   string `xml:"queue_name"`
 	Indices string `xml:"tasks"`
+
+	// These come with -r.
+	Queues            []string `xml:"hard_req_queue"`
+	Predecessors      []string `xml:"predecessor_jobs"`
+	ArrayPredecessors []string `xml:"ad_predecessor_jobs"`
+	Requests          []struct {
+		Name  string `xml:"name,attr"`
+		Value string `xml:",chardata"`
+	} `xml:"hard_request"`
 }
 
 type listing struct {
-	Running []row `xml:"queue_info>job_list"`
-	ByQueue []row `xml:"queue_info>Queue-List>job_list"` // when a .sge_qstat file says -f
-	Waiting []row `xml:"job_info>job_list"`
+	Running   []row      `xml:"queue_info>job_list"`
+	Instances []instance `xml:"queue_info>Queue-List"` // in place of Running, with -f
+	Waiting   []row      `xml:"job_info>job_list"`
+
+	lacksEmptyQueues bool
 }
 
-func parseListing(text string, ours func(token string) bool) ([]grid.Job, error) {
+func parseListing(text string) (listing, error) {
+	var l listing
 	start := strings.Index(text, "<job_info") // a site's notice may come first
 	if start < 0 {
-		return nil, backend.CutOff(text)
+		return l, backend.CutOff(text)
 	}
-	var l listing
 	if err := xml.Unmarshal([]byte(strings.ToValidUTF8(text[start:], "?")), &l); err != nil {
-		return nil, fmt.Errorf("%w: %w", backend.CutOff(text), err)
+		return l, fmt.Errorf("%w: %w", backend.CutOff(text), err)
+	}
+	return l, nil
+}
+
+func hostOf(instance string) string {
+	_, host, _ := strings.Cut(instance, "@")
+	return host
+}
+
+func (l listing) spansHosts(ours func(token string) bool) bool {
+	hosts := map[[2]string]string{}
+	for _, q := range l.Instances {
+		for _, r := range q.Jobs {
+			key := [2]string{r.Number, r.Indices}
+			if host, seen := hosts[key]; seen && host != hostOf(q.Name) && ours(r.Name) {
+				return true
+			}
+			hosts[key] = hostOf(q.Name)
+		}
+	}
+	return false
+}
+
+func (l listing) jobs(ours func(token string) bool) ([]grid.Job, error) {
+	rows, unheard := slices.Clone(l.Running), map[string]bool{}
+	for _, q := range l.Instances {
+		unheard[q.Name] = strings.Contains(q.State, "u")
+		for _, r := range q.Jobs {
+			r.Queue = q.Name
+			rows = append(rows, r)
+		}
+	}
+	instances := l.Instances
+	if l.lacksEmptyQueues {
+		instances = nil
 	}
 	var jobs []grid.Job
 	seen := map[grid.JobID]bool{}
-	for _, r := range slices.Concat(l.Running, l.ByQueue, l.Waiting) {
+	for _, r := range append(rows, l.Waiting...) {
 		if r.Name == "" {
 			return nil, fmt.Errorf("cannot understand a job with no name: %.200q", fmt.Sprintf("%+v", r))
 		}
@@ -81,19 +146,27 @@ func parseListing(text string, ours func(token string) bool) ([]grid.Job, error)
 		if err != nil {
 			return nil, err
 		}
-		_, host, _ := strings.Cut(r.Queue, "@")
-		phase := phaseOf(r.State)
-		for _, id := range ids {
-			if !seen[id] {
-				seen[id] = true
-				jobs = append(jobs, grid.Job{
-					JobID: id, Phase: phase, State: r.State, Host: host,
-					Leftover: phase == grid.Ended, Restarted: phase != grid.Unknown && strings.Contains(r.State, "R"),
-				})
+		j := r.job(instances, unheard[r.Queue])
+		for _, j.JobID = range ids {
+			if !seen[j.JobID] {
+				seen[j.JobID], jobs = true, append(jobs, j)
 			}
 		}
 	}
 	return jobs, nil
+}
+
+// job is what all the jobs of a row share.
+func (r row) job(instances []instance, unheard bool) grid.Job {
+	j := grid.Job{Phase: phaseOf(r.State), State: r.State, Host: hostOf(r.Queue)}
+	j.Leftover, j.Restarted = j.Phase == grid.Ended, j.Phase != grid.Unknown && strings.Contains(r.State, "R")
+	j.Suspended = j.Phase == grid.Running && strings.ContainsAny(r.State, "sST")
+	if j.Phase == grid.Pending {
+		j.Obstacle, j.Reason, j.Diagnosis = r.wait(instances)
+	} else if j.Phase == grid.Running && unheard {
+		j.Unreachable, j.Diagnosis = true, fmt.Sprintf("qmaster has not heard from the host %s", j.Host)
+	}
+	return j
 }
 
 // A state is a set of letters: d for being deleted, E error, h held, R run again, and then where the job is.

@@ -27,8 +27,16 @@ func recorded(t testing.TB, name string) string {
 func all[T any](T) bool  { return true }
 func none[T any](T) bool { return false }
 
+func listed(text string) ([]grid.Job, error) {
+	l, err := parseListing(text)
+	if err != nil {
+		return nil, err
+	}
+	return l.jobs(all)
+}
+
 func TestAListingShowsEachElementOfARange(t *testing.T) {
-	jobs, err := parseListing("A site's notice\n"+recorded(t, "qstat.xml"), all)
+	jobs, err := listed("A site's notice\n" + recorded(t, "qstat.xml"))
 	require.NoError(t, err)
 	phases := map[grid.Phase][]string{}
 	for _, j := range jobs {
@@ -44,7 +52,7 @@ func TestAListingShowsEachElementOfARange(t *testing.T) {
 func TestAListingThatIsCutAnywhereIsAnError(t *testing.T) {
 	text := strings.TrimSpace(recorded(t, "qstat.xml"))
 	for n := range len(text) {
-		_, err := parseListing(text[:n], all)
+		_, err := parseListing(text[:n])
 		require.Error(t, err, "%d bytes", n)
 	}
 }
@@ -202,12 +210,12 @@ func FuzzOutput(f *testing.F) {
 		f.Add(recorded(f, name))
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		listed, err := parseListing(text, all)
+		live, err := listed(text)
 		if err == nil {
 			require.Contains(t, text, "job_info")
 		}
 		ended, _ := parseHistory(text, all, none)
-		for _, j := range append(listed, ended...) {
+		for _, j := range append(live, ended...) {
 			require.NotEmpty(t, j.ID)
 			require.GreaterOrEqual(t, min(int64(j.Index), j.PeakMemory, int64(j.CPU)), int64(0))
 		}

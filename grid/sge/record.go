@@ -48,6 +48,8 @@ func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 	}
 	// With any other failure the status is not the script's: a job that never started has 0.
 	switch {
+	case failed == notFailed && status == 0 && r.lacksUsage():
+		j.Ending, j.Reason = grid.NodeFailure, "it was removed by force, with no word from its host"
 	case failed == notFailed && r.mayBePart():
 	case failed == notFailed, failed == applicationError && status == 100:
 		j.Ending, j.Code = grid.Exited, status
@@ -68,6 +70,11 @@ func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 		j.Ending, j.Reason = grid.Signalled, command.OneLine("exit_status "+r["exit_status"])
 	}
 	return j, nil
+}
+
+// lacksUsage is true of the record that qmaster makes up after qdel -f, which otherwise reads as a success.
+func (r record) lacksUsage() bool {
+	return r["ru_maxrss"] != "" && parseSize(r["ru_maxrss"]) == 0 && parseTime(r["ru_wallclock"]) == 0
 }
 
 // mayBePart says that the record could be that of one process that a parallel job started with qrsh.

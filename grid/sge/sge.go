@@ -19,6 +19,8 @@ type scheduler struct {
 	memoryMode grid.MemoryMode
 	env        []string
 	unknown    backend.UnknownStates
+	// hidesEmptyQueues says that a default file keeps qstat from showing all the queues.
+	hidesEmptyQueues bool
 	// deleted holds the running jobs that we gave to qdel. Their records show only a SIGKILL.
 	deleted sync.Map
 

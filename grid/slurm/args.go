@@ -61,14 +61,16 @@ var options = []option{
 	{long: "partition", short: 'p', kind: "queue"},
 	{long: "account", short: 'A', kind: "account"},
 	{long: "clusters", short: 'M', kind: "clusters"},
+	{long: "nodelist", short: 'w', kind: "hosts"},
+	{long: "nodefile", short: 'F', kind: "hosts"},
+	{long: "exclude", short: 'x', kind: "exclude"},
 	{long: "export", kind: "export"},
 	{long: "requeue", bare: true, kind: "requeue"},
 	{long: "no-requeue", bare: true, kind: "requeue"},
 
 	{long: "begin", short: 'b'}, {long: "extra-node-info", short: 'B'}, {long: "constraint", short: 'C'},
-	{long: "dependency", short: 'd'}, {long: "nodefile", short: 'F'}, {long: "licenses", short: 'L'},
+	{long: "dependency", short: 'd'}, {long: "licenses", short: 'L'},
 	{long: "distribution", short: 'm'}, {long: "qos", short: 'q'}, {long: "core-spec", short: 'S'},
-	{long: "nodelist", short: 'w'}, {long: "exclude", short: 'x'},
 
 	{long: "hold", short: 'H', bare: true}, {long: "no-kill", short: 'k', bare: true},
 	{long: "overcommit", short: 'O', bare: true}, {long: "oversubscribe", short: 's', bare: true},
@@ -186,6 +188,11 @@ func sbatchArgs(r grid.Request, given map[string]string, mode grid.MemoryMode) [
 	isGPU := func(g string) bool { return strings.HasPrefix(g+":", "gpu:") }
 	gpus := strings.Replace(fmt.Sprintf("gpu:%s:%d", want.GPUType, want.GPUs), "::", ":", 1)
 	send(want.GPUs > 0 && !slices.ContainsFunc(gres, isGPU), "gpus", "--gres=%s", strings.Join(append(gres, gpus), ","))
+
+	// The same goes for --exclude, unless the user's names a file.
+	if avoid := backend.PlainHosts(r.Avoid); len(avoid) > 0 && !strings.Contains(given["exclude"], "/") {
+		send(true, "hosts", "--exclude=%s", strings.TrimPrefix(given["exclude"]+","+strings.Join(avoid, ","), ","))
+	}
 	return args
 }
 

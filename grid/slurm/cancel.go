@@ -22,7 +22,11 @@ func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 }
 
 func (s *scheduler) cancelOn(ctx context.Context, cluster string, ids []grid.JobID) error {
-	listing, err := s.listCluster(ctx, cluster, ids, backend.TokensOf(ids))
+	rows, err := s.ourRows(ctx, cluster, backend.TokensOf(ids))
+	if err != nil {
+		return err
+	}
+	listing, err := s.jobs(rows, ids)
 	if err != nil {
 		return err
 	}

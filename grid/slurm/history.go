@@ -114,7 +114,7 @@ func parseHistory(text, cluster string, ids []grid.JobID) ([]grid.Job, error) {
 			continue
 		}
 		var r row
-		r.ID, r.Token, r.Host = fields[0], fields[6], blank(fields[4])
+		r.ID, r.Token, r.Host = fields[0], fields[6], firstHost(blank(fields[4]))
 		if cluster != "" {
 			r.Cluster = fields[5]
 		}

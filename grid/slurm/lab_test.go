@@ -28,10 +28,15 @@ func held(r grid.Request) grid.Request {
 	return r
 }
 
-func conform(t *testing.T, history bool) {
+func conform(t *testing.T, l *lab.SlurmLab, history bool) {
 	t.Run("conformance", func(t *testing.T) {
 		conformance.Run(t, conformance.Backend{
 			Open: open, New: New, HasHistory: history, Impossible: grid.Resources{Queue: "nope"}, Refusal: "Invalid partition name",
+			Avoids: conformance.GoesAround,
+			Suspend: func(f *conformance.Fixture, id grid.JobID) {
+				l.Run(f, "scontrol", "suspend", id.ID)
+				f.Cleanup(func() { l.Run(f, "scontrol", "resume", id.ID) })
+			},
 			Commands: conformance.Commands{
 				Submit: "sbatch", List: "squeue", History: "sacct", Cancel: "scancel", Others: []string{"scontrol", "sinfo"},
 				Down:      "error: Unable to contact slurm controller (connect failure)",
@@ -48,7 +53,7 @@ func TestOnTheLabWithoutAccounting(t *testing.T) {
 		"MaxArraySize=601", "MessageTimeout=4", "PartitionName=secret Nodes=ALL Hidden=YES",
 	}})
 	conformance.Setenv(t, l.Env()...)
-	conform(t, false)
+	conform(t, l, false)
 	for name, test := range map[string]func(*testing.T, *lab.SlurmLab){
 		"stray variables change nothing":                 strayVariables,
 		"resources reach the controller":                 resourcesArrive,
@@ -168,7 +173,7 @@ func outages(t *testing.T, l *lab.SlurmLab) {
 func TestOnTheLabWithAccounting(t *testing.T) {
 	l := lab.Slurm(t, lab.SlurmOptions{Accounting: true, Nodes: 2})
 	conformance.Setenv(t, l.Env()...)
-	conform(t, true)
+	conform(t, l, true)
 
 	t.Run("a requeued job is restarted and has not ended", func(t *testing.T) {
 		f := conformance.NewFixture(t, open(t))

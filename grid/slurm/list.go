@@ -28,7 +28,12 @@ func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.Job
 	var listing []grid.Job
 	groups := s.byCluster(ctx, expected)
 	for _, cluster := range slices.Sorted(maps.Keys(groups)) {
-		jobs, err := s.listCluster(ctx, cluster, groups[cluster], func(token string) bool { return strings.HasPrefix(token, prefix) })
+		rows, err := s.ourRows(ctx, cluster, func(token string) bool { return strings.HasPrefix(token, prefix) })
+		if err != nil {
+			return nil, err
+		}
+		s.explainWaits(ctx, cluster, rows)
+		jobs, err := s.jobs(rows, groups[cluster])
 		if err != nil {
 			return nil, err
 		}
@@ -43,12 +48,12 @@ func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.Job
 	}), nil
 }
 
-func (s *scheduler) listCluster(ctx context.Context, cluster string, expected []grid.JobID, ours func(token string) bool) ([]grid.Job, error) {
+func (s *scheduler) ourRows(ctx context.Context, cluster string, ours func(token string) bool) ([]row, error) {
 	rows, err := s.squeue(ctx, cluster)
-	if err != nil {
-		return nil, err
-	}
-	rows = slices.DeleteFunc(rows, func(r row) bool { return !ours(r.Token) || !backend.IsToken(r.Token) })
+	return slices.DeleteFunc(rows, func(r row) bool { return !ours(r.Token) || !backend.IsToken(r.Token) }), err
+}
+
+func (s *scheduler) jobs(rows []row, expected []grid.JobID) ([]grid.Job, error) {
 	elements, err := expand(rows, expected)
 	if err != nil {
 		return nil, fmt.Errorf("squeue: %w", err)
@@ -70,10 +75,10 @@ func (s *scheduler) noteStates(jobs []grid.Job) []grid.Job {
 func squeueArgs(old bool, mark string) []string {
 	if old {
 		return []string{"--all", "--array", "--states=all", "--user=" + strconv.Itoa(os.Getuid()),
-			"--format=%i|%T|||%N|%r" + mark + "%j" + mark}
+			"--format=%i|%T|||%N|%n|%P|%D|%r" + mark + "%j" + mark}
 	}
 	return []string{"--all", "--array", "--states=all", "--me",
-		"--Format=JobArrayID:|,State:|,exit_code:|,RestartCnt:|,NodeList:|,Reason:" + mark + ",Name:" + mark}
+		"--Format=JobArrayID:|,State:|,exit_code:|,RestartCnt:|,NodeList:|,ReqNodes:|,Partition:|,NumNodes:|,Reason:" + mark + ",Name:" + mark}
 }
 
 var unknownFlag = backend.AnyOf(`unrecognized option`, `invalid option`, `Invalid job (format|state)`)
@@ -123,13 +128,15 @@ func parseListing(text, mark, cluster string) ([]row, error) {
 			}
 			continue
 		}
-		fields := strings.SplitN(line, "|", 6)
-		if i == 0 || before != "\n" || len(fields) != 6 {
+		fields := strings.SplitN(line, "|", 9)
+		if i == 0 || before != "\n" || len(fields) != 9 {
 			return nil, fmt.Errorf("cannot understand the line %.200q", pieces[i])
 		}
 		var r row
 		r.Cluster, r.ID, r.Token = cluster, fields[0], pieces[i+1]
-		r.Host, r.Reason = blank(fields[4]), blank(fields[5])
+		r.Host, r.Reason = firstHost(blank(fields[4])), blank(fields[8])
+		count, _ := strconv.Atoi(fields[7]) // for other text, such as a range, 1 errs on the safe side
+		r.placement = placement{blank(fields[5]), fields[6], max(count, 1)}
 		restarts, _ := strconv.Atoi(fields[3])
 		r.Restarted = restarts > 0
 		status, _ := strconv.Atoi(fields[2]) // as from wait(2); without it a failure stays unexplained

@@ -44,6 +44,7 @@ var (
 
 	// queueFull is the controller's MaxJobCount.
 	queueFull = backend.AnyOf(`failed: Resource temporarily unavailable`, `Unable to create job record`)
+	willRetry = backend.AnyOf(`(unable to accept job|job queue full), sleeping and retrying`)
 
 	policyRefusal = regexp.MustCompile(`Job violates accounting/QOS policy`)
 	limitName     = regexp.MustCompile(`\b(Assoc|QOS|Max)[A-Z][A-Za-z]+`)

@@ -14,6 +14,7 @@ import (
 // Its Token is the job's name, which may be anything.
 type row struct {
 	grid.Job
+	placement       // squeue only
 	submitted int64 // sacct only
 }
 
@@ -98,7 +99,7 @@ func (r *row) setState(state string, code, signal int) {
 	word, _, _ := strings.Cut(state, " ") // as in "CANCELLED by 1000"
 	ending, ended := endings[word]
 	if !ended {
-		r.Phase = livePhases[word]
+		r.Phase, r.Suspended = livePhases[word], word == "SUSPENDED" || word == "STOPPED"
 		return
 	}
 	r.Phase, r.Ending = grid.Ended, ending

@@ -59,10 +59,10 @@ func failing(text string) string  { return fmt.Sprintf("echo %q >&2; exit 1", te
 
 // listing makes squeue's output from rows of the form "ID STATE NAME".
 func listing(rows ...string) string {
-	text := "JOBID|STATE|EXIT_CODE|RESTART_COUNT|NODELIST|REASON" + nameMark + "NAME" + nameMark + "\n"
+	text := "JOBID|STATE|EXIT_CODE|RESTART_COUNT|NODELIST|REQ_NODES|PARTITION|NODES|REASON" + nameMark + "NAME" + nameMark + "\n"
 	for _, r := range rows {
 		f := strings.SplitN(r, " ", 3)
-		text += f[0] + "|" + f[1] + "|0|0|n1|None" + nameMark + f[2] + nameMark + "\n"
+		text += f[0] + "|" + f[1] + "|0|0|n1||main|1|None" + nameMark + f[2] + nameMark + "\n"
 	}
 	return text
 }

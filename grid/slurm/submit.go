@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/jobenv"
 )
 
@@ -71,7 +73,19 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 }
 
 func (s *scheduler) sbatch(ctx context.Context, call command.Call, count int) reply {
+	// A full controller makes sbatch repeat its request for two minutes. Killed within its first
+	// pause, it has made only the one that was refused. A site's front might leave it running.
+	began := time.Now()
+	call.StopIf = func(stderr, program string) bool {
+		return program == "sbatch" && willRetry.MatchString(stderr) && time.Since(began) < defaults.SbatchRetryPause*3/4
+	}
 	result, err := s.runner.Run(ctx, call)
+	if errors.Is(err, command.ErrStopped) && time.Since(began) < defaults.SbatchRetryPause {
+		return reply{Receipt: grid.Receipt{
+			Outcome: grid.RefusedForNow, MaxCount: count / 2,
+			Message: "the controller may hold as many jobs as its MaxJobCount allows: " + result.Complaint(),
+		}}
+	}
 	return parseReply(result, err, count)
 }
 

@@ -32,10 +32,24 @@ type Backend struct {
 	// Impossible are resources that are refused for good, in words that include Refusal.
 	Impossible grid.Resources
 	Refusal    string
+	// Suspend stops a running job as an administrator would.
+	Suspend func(*Fixture, grid.JobID)
+	// Avoids is what becomes of a request to avoid the host that jobs would go to.
+	Avoids Avoidance
 	// Commands is unset for a back end that runs none. With it, the suite changes PATH, so the
 	// test that calls Run must not be parallel.
 	Commands Commands
 }
+
+// Avoidance is an answer to Request.Avoid.
+type Avoidance int
+
+// The answers.
+const (
+	PassedOver Avoidance = iota // the back end cannot say it
+	GoesAround                  // to another host
+	HasNoOther                  // the submit is refused
+)
 
 // Run runs the suite.
 func Run(t *testing.T, b Backend) {
@@ -48,6 +62,9 @@ func Run(t *testing.T, b Backend) {
 		"a new owner finds jobs by ID and by token":                newOwnerFindsJobs,
 		"a cancel takes only the jobs that it names":               cancelIsExact,
 		"a refusal leaves no job":                                  refusalsLeaveNothing,
+		"a held job is blocked, in words that stay the same":       heldJobsAreBlocked,
+		"a suspended job is running, and says so":                  suspensionIsShown,
+		"a host is avoided, and its name stays text":               hostsAreAvoided,
 		"the log's path arrives unchanged":                         logPathsArrive,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -64,6 +64,8 @@ type Job struct {
 	// Signal killed the script; if it is zero, the script returned Code. Both mean nothing while Runs is zero.
 	Signal syscall.Signal
 	Code   int
+	// Host is that of the latest start.
+	Host string
 	// Runs counts the starts.
 	Runs               int
 	StartedAt, EndedAt time.Time
@@ -158,7 +160,10 @@ func (s *State) Requeue(j *Job) {
 func (s *State) settle() {
 	s.queue = slices.DeleteFunc(s.queue, func(j *Job) bool {
 		if j.Phase == Queued && j.Shown == "" && !s.held && !s.closed && len(s.processes) < s.cluster.options.Slots {
-			s.start(j)
+			if host := s.cluster.dialect.Place(j); host != "" {
+				j.Host = host
+				s.start(j)
+			}
 		}
 		return j.Phase != Queued
 	})

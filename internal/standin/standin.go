@@ -26,6 +26,8 @@ type Dialect struct {
 	// Down answers in place of a command while the cluster is down. If it returns
 	// Proceed, having waited with Call.Await, the command runs after all.
 	Down func(*Call) int
+	// Place chooses the host of a queued job, or none while no host can run it.
+	Place func(*Job) string
 	// Launch says how to start a job's script.
 	Launch func(*Job) Launch
 	// Ended, which may be nil, hears of each job that ends.
@@ -126,6 +128,15 @@ func (c *Cluster) Each(f func(*State, *Job)) {
 			if j.Phase != Ended {
 				f(s, j)
 			}
+		}
+	})
+}
+
+// ShowAs sets Shown in the unfinished jobs of this name.
+func (c *Cluster) ShowAs(name, state string) {
+	c.Each(func(_ *State, j *Job) {
+		if j.Name == name {
+			j.Shown = state
 		}
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -26,6 +27,9 @@ import (
 
 // ErrNotStarted marks the only failure that proves that a command did nothing.
 var ErrNotStarted = errors.New("could not be started")
+
+// ErrStopped marks a command that was killed because of Call.StopIf.
+var ErrStopped = errors.New("was stopped")
 
 // shellSettings change how bash runs a script, be it a job's or a site's front for a command.
 var shellSettings = []string{
@@ -66,6 +70,9 @@ type Call struct {
 	Argv  []string
 	Env   []string
 	Stdin []byte
+	// StopIf, if set, is asked whenever the standard error grows. It is also given the file name of
+	// the program that the process runs by then, where the system shows that.
+	StopIf func(stderr, program string) bool
 }
 
 // Result is what a command printed, and its exit code.
@@ -107,6 +114,13 @@ func run(ctx context.Context, call Call, stdout, stderr *capture) (int, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = defaults.PipeWait
+	stopped := false // Wait waits for the writer
+	if call.StopIf != nil {
+		cmd.Stderr = watched{stderr, func(text string) {
+			program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", cmd.Process.Pid))
+			stopped = stopped || call.StopIf(text, filepath.Base(program)) && cmd.Cancel() == nil
+		}}
+	}
 	if err := cmd.Start(); err != nil {
 		return 0, fmt.Errorf("%w: %w", ErrNotStarted, err)
 	}
@@ -115,6 +129,8 @@ func run(ctx context.Context, call Call, stdout, stderr *capture) (int, error) {
 	switch state := cmd.ProcessState; {
 	case state != nil && state.Exited():
 		return state.ExitCode(), nil
+	case stopped:
+		return 0, ErrStopped
 	case ctx.Err() != nil:
 		return 0, context.Cause(ctx)
 	default:
@@ -165,6 +181,19 @@ func OneLine(said string) string {
 		}
 		return r
 	}, text)
+}
+
+// watched shows all that a capture holds after each write.
+type watched struct {
+	*capture
+	see func(string)
+}
+
+func (w watched) Write(p []byte) (int, error) {
+	n, err := w.capture.Write(p)
+	text, _ := w.text()
+	w.see(text)
+	return n, err
 }
 
 // capture keeps the start of a stream. It may be read while an abandoned command still writes.

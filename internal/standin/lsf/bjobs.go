@@ -122,14 +122,12 @@ var fields = map[string]field{
 	"jobindex":    {true, func(_ *site, j *standin.Job) string { return strconv.Itoa(j.Index) }},
 	"exit_reason": {true, func(_ *site, j *standin.Job) string { return exitReason(j) }},
 	"max_mem":     {true, func(_ *site, j *standin.Job) string { return when(j.PeakMemory > 0, memory(j.PeakMemory)) }},
-	"pend_reason": {true, func(_ *site, j *standin.Job) string {
-		return when(status(j) == "PEND", "New job is waiting for scheduling;")
-	}},
+	"pend_reason": {true, func(_ *site, j *standin.Job) string { return strings.Join(pendingReasons(j), " ") }},
 }
 
 func hosts(j *standin.Job) string {
 	n := j.Data.(*Request).Flags.last("-n")
-	return when(n != "" && n != "1", n+"*") + host
+	return when(n != "" && n != "1", n+"*") + cmp.Or(j.Host, allHosts[0])
 }
 
 var delimiterPattern = regexp.MustCompile(`\s+delimiter=['"](.)['"]$`)

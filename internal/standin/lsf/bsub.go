@@ -36,7 +36,7 @@ var (
 )
 
 func (s *site) bsub(c *standin.Call) int {
-	bare, valued := "-r -rn -H -x -N -B", "-J -Jd -n -R -M -W -q -P -G -o -oo -e -eo -cwd -m -u -g -sla -app"
+	bare, valued := "-r -rn -H -x -N -B", "-J -Jd -n -R -M -W -q -P -G -o -oo -e -eo -cwd -m -u -g -sla -app -w"
 	if s.Version != Ancient {
 		bare += " -hl"
 	}
@@ -59,7 +59,7 @@ func (s *site) bsub(c *standin.Call) int {
 	f["-cwd"] = append([]string{c.Dir}, f["-cwd"]...)
 	r := &Request{Flags: f}
 	sub := standin.Submission{Name: cmp.Or(f.last("-J"), "NONAME"), Script: []byte(script), Args: c.Args, Env: c.Env, Data: r}
-	if err := cmp.Or(s.readArray(&sub), s.readResources(&sub, r), readQueue(f, script)); err != nil {
+	if err := cmp.Or(s.readArray(&sub), s.readResources(&sub, r), readQueue(f, script), readHosts(f)); err != nil {
 		return c.Fail(failed, "%v. Job not submitted.", err)
 	}
 	room := func() bool {
@@ -105,7 +105,7 @@ func readQueue(f flags, script string) error {
 		return refusal("Empty job")
 	case queue == "shut":
 		return refusal("shut: Queue has been closed")
-	case queue != "" && queue != "normal" && queue != "long":
+	case queue != "" && queue != "normal" && queue != "long" && queue != "idle":
 		return refusal(queue + ": No such queue")
 	}
 	return nil

@@ -73,6 +73,9 @@ func (s *site) printLong(c *standin.Call, jobs []*standin.Job) {
 		if j.Runs > 0 {
 			p.event(j.StartedAt, "Started on <%s>, Execution Home </home/%s>, Execution CWD </>;", hosts(j), user)
 		}
+		if reasons := pendingReasons(j); reasons != nil {
+			p.Printf(" PENDING REASONS:\n %s\n", strings.Join(reasons, "\n "))
+		}
 		p.ending(j, "", ".")
 		p.memory(j)
 		p.Printf("\n SCHEDULING PARAMETERS:\n           r15s   r1m  r15m   ut\n loadSched   -     -     -     -\n")

@@ -47,7 +47,8 @@ type Options struct {
 	Closed []string
 }
 
-// Cluster is a running LSF. Its queues are normal, long and shut, which takes no jobs.
+// Cluster is a running LSF. Its queues are normal, long, idle, which starts no jobs, and shut, which takes none.
+// Its hosts are node07, node08 and node09, which is closed.
 type Cluster struct {
 	*standin.Cluster
 	site *site
@@ -60,7 +61,6 @@ type site struct {
 
 const (
 	user = "usr"
-	host = "node07"
 	// failed is the exit code of every error.
 	failed = 255
 )
@@ -77,7 +77,7 @@ func Start(t testing.TB, o Options) *Cluster {
 		commands[name] = s.configured(command)
 	}
 	c := standin.Start(t, standin.Dialect{
-		Commands: commands, Down: s.down, Launch: launch, Ended: s.ended,
+		Commands: commands, Down: s.down, Place: place, Launch: launch, Ended: s.ended,
 		OnCancel:    []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGKILL},
 		OnTimeLimit: []syscall.Signal{syscall.SIGUSR2, syscall.SIGKILL},
 	}, o.Options)
@@ -234,7 +234,7 @@ func launch(j *standin.Job) standin.Launch {
 		l.Dir = "/tmp"
 	}
 	l.Env = append(slices.Clone(j.Env), fmt.Sprint("LSB_JOBID=", j.Number), fmt.Sprint("LSB_JOBINDEX=", j.Index),
-		"LSB_JOBNAME="+name(j), "LSB_QUEUE="+cmp.Or(f.last("-q"), "normal"), "LSB_DJOB_NUMPROC="+cmp.Or(f.last("-n"), "1"))
+		"LSB_JOBNAME="+name(j), "LSB_HOSTS="+j.Host, "LSB_QUEUE="+cmp.Or(f.last("-q"), "normal"), "LSB_DJOB_NUMPROC="+cmp.Or(f.last("-n"), "1"))
 	return l
 }
 

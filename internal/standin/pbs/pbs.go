@@ -31,7 +31,8 @@ const (
 	Torque       Flavour = "Version: 6.1.3\nCommit: 0123456789abcdef"
 )
 
-// Server is the name of the only server, whose queues are workq and short.
+// Server is the name of the only server, whose queues are workq, short and idle, which is not started.
+// Its nodes are node01 and node02, which is offline.
 const Server = "head1"
 
 // Options shapes a cluster.
@@ -76,7 +77,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	}
 	kill := []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL}
 	c.Cluster = standin.Start(t, standin.Dialect{
-		Commands: commands, Down: c.down, Launch: c.launch, Ended: c.stageOut, OnCancel: kill, OnTimeLimit: kill,
+		Commands: commands, Down: c.down, Place: place, Launch: c.launch, Ended: c.stageOut, OnCancel: kill, OnTimeLimit: kill,
 	}, o.Options)
 	return c
 }

@@ -266,7 +266,7 @@ func (c *Cluster) checkLimits(s *standin.State, r *request, count int) *refusal 
 	}
 	over := func(n, limit int) bool { return limit > 0 && n > limit }
 	switch o, short := c.options, r.queue == "short"; {
-	case r.queue != "workq" && !short:
+	case r.queue != "workq" && r.queue != "idle" && !short:
 		return &refusal{170, "Unknown queue"}
 	case short && seconds(r.resources["walltime"]) > time.Hour:
 		return &refusal{188, "Job violates queue and/or server resource limits"}

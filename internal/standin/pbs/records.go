@@ -89,7 +89,7 @@ func (c *Cluster) record(id string, j *standin.Job, s status) record {
 	r.set("server", Server)
 	r.set("ctime", j.SubmittedAt.Format(time.ANSIC))
 	if s.ran != nil {
-		r.set("exec_host", fmt.Sprintf("node01/0*%d", want.ncpus))
+		r.set("exec_host", fmt.Sprintf("%s/0*%d", cmp.Or(j.Host, onlineNode), want.ncpus))
 	}
 	r.set("Output_Path", "login1:"+want.stdout)
 	r.set("Rerunable", map[bool]string{true: "True", false: "False"}[want.rerunnable])
@@ -133,7 +133,7 @@ func (c *Cluster) status(j *standin.Job) status {
 	case j.Shown != "":
 		s.state = j.Shown
 	case j.Phase == standin.Queued:
-		s.state, s.substate, s.comment = "Q", 10, "Not Running: Insufficient amount of resource: ncpus (R: 1 A: 0 T: 16)"
+		s.state, s.substate, s.comment = "Q", 10, waitComment(j)
 	case j.Cause != "":
 		s.state, s.substate = "E", 51
 	}
@@ -170,7 +170,7 @@ func (c *Cluster) finish(j *standin.Job, s *status) {
 
 // arrayStatus has the exit status of whichever element ended last.
 func (f family) arrayStatus() status {
-	s := status{state: "Q", substate: 10}
+	s := status{state: "Q", substate: 10, comment: waitComment(f[0])}
 	var last time.Time
 	for _, j := range f {
 		if j.Runs > 0 {

@@ -1,0 +1,89 @@
+package sge
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/conformance"
+)
+
+func jobXML(state, more string) string {
+	return "<job_list><JB_job_number>7</JB_job_number><JB_name>t-1</JB_name><state>" + state + "</state><tasks>1</tasks>" + more + "</job_list>"
+}
+
+// listingXML takes each instance as NAME:STATE, and puts running into each.
+func listingXML(instances, running, waiting string) string {
+	var queues strings.Builder
+	for q := range strings.FieldsSeq(instances) {
+		name, state, _ := strings.Cut(q, ":")
+		fmt.Fprintf(&queues, "<Queue-List><name>%s</name><state>%s</state>%s</Queue-List>", name, state, running)
+	}
+	return "<job_info><queue_info>" + queues.String() + "</queue_info><job_info>" + waiting + "</job_info></job_info>"
+}
+
+func TestAJobIsBlockedOnlyWhenEveryQueueThatItMayUseIsOut(t *testing.T) {
+	const instances = "a.q@one.site:d a.q@two.site:a b.q@two.site:E b.q@three.site:au night.q@two.site:D"
+	queue := func(name string) string { return "<hard_req_queue>" + name + "</hard_req_queue>" }
+	host := func(name string) string { return `<hard_request name="hostname">` + name + "</hard_request>" }
+	for requests, want := range map[string]string{
+		"": "", queue("a.q"): "", queue("night.q"): "", queue("b.q") + queue("a.q"): "", queue("a.q@@group"): "", queue("gone.q"): "",
+		host("!two"): "", host("one|two"): "", host("t*"): "",
+		queue("b.*"): "b.q@two.site is in error, b.q@three.site is unreachable", queue("*@one"): "a.q@one.site is disabled",
+		host("ONE.site"): "a.q@one.site is disabled",
+	} {
+		jobs, err := listed(listingXML(instances, "", jobXML("qw", requests)))
+		require.NoError(t, err)
+		_, said, _ := strings.Cut(jobs[0].Diagnosis, ": ")
+		assert.Equal(t, want, said, requests)
+		assert.Equal(t, want != "", jobs[0].Obstacle == grid.Blocked, requests)
+	}
+}
+
+func TestQueuesThatADefaultFileHidesMayBeWell(t *testing.T) {
+	d := standIn(t)
+	require.NoError(t, os.WriteFile(filepath.Join(os.Getenv("HOME"), ".sge_qstat"), []byte("-ne\n"), 0o600))
+	s := open(t)
+	d.Fault(t, "qstat", "echo '"+listingXML("a.q@one:d", "", jobXML("qw", ""))+"'; exit 0")
+	jobs, err := s.List(t.Context(), "t-", nil)
+	require.NoError(t, err)
+	assert.Equal(t, grid.NoObstacle, jobs[0].Obstacle)
+}
+
+func TestAJobOnSeveralHostsGoesByTheOneThatRunsItsScript(t *testing.T) {
+	d := standIn(t)
+	s := open(t)
+	plain := "<job_info><queue_info>" + jobXML("r", "<queue_name>a.q@two</queue_name>") + "</queue_info></job_info>"
+	d.Fault(t, "qstat", "[[ $* == *-f* ]] && echo '"+listingXML("a.q@one:u a.q@two:", jobXML("r", ""), "")+"' || echo '"+plain+"'; exit 0")
+	jobs, err := s.List(t.Context(), "t-", nil)
+	require.NoError(t, err)
+	require.Len(t, jobs, 1)
+	assert.Equal(t, "two", jobs[0].Host)
+	assert.False(t, jobs[0].Unreachable)
+}
+
+func TestStuckJobsOnTheLab(t *testing.T) {
+	l := startLab(t)
+	f := conformance.NewFixture(t, open(t))
+	running := f.SubmitWith(1)
+	f.AwaitPhase(running, grid.Running)
+	dependent := f.SubmitWith(1, "-hold_jid", jobNumber(running[0].ID))
+	assert.Equal(t, "hqw", f.AwaitObstacle(dependent, grid.NoObstacle).State)
+
+	l.Run(t, "qmod", "-d", "all.q")
+	assert.Contains(t, f.AwaitObstacle(f.SubmitWith(2, "-q", "all.q"), grid.Blocked).Diagnosis, "all.q@localhost is disabled")
+
+	l.Run(t, "sh", "-c", `cd "$SGE_ROOT" && qconf -sconf | sed 's/^max_unheard.*/max_unheard 00:00:10/' >global && qconf -Mconf global`)
+	l.Signal(t, "execd", syscall.SIGKILL)
+	f.Await("the host to be unheard", func() bool { return f.List(running)[running[0]].Unreachable })
+	require.NoError(t, f.Scheduler.Cancel(t.Context(), running))
+	assert.Equal(t, grid.NodeFailure, f.AwaitRecords(running)[running[0]].Ending, "its record says exit_status 0")
+	assert.Empty(t, f.Alive(running))
+}
