@@ -50,6 +50,7 @@ func journeys(t *testing.T, front string) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", env.Getenv("PATH")+":"+bin)
 			env.Setenv("GRIDEXEC_FRONT", front)
+			env.Setenv("RUN_TASK_SITE_CONFIG", "") // leaves out this machine's own file
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Setenv("CHECKOUT", lab.Root())
 			env.Values[jobsKey{}] = map[string]*job{}
@@ -94,7 +95,7 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 func start(ts *testscript.TestScript, _ bool, args []string) {
 	j := &job{exec.Command(args[1], args[2:]...), make(chan struct{})}
 	j.Dir, j.SysProcAttr = ts.MkAbs("."), &syscall.SysProcAttr{Setpgid: true}
-	for _, name := range []string{"PATH", "WORK", "GRIDEXEC_FRONT", "GORACE", "GOCOVERDIR"} {
+	for _, name := range []string{"PATH", "WORK", "GRIDEXEC_FRONT", "GORACE", "GOCOVERDIR", "RUN_TASK_SITE_CONFIG"} {
 		j.Env = append(j.Env, name+"="+ts.Getenv(name))
 	}
 	stdout, err := os.Create(ts.MkAbs(args[0] + ".out"))

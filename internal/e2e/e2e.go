@@ -33,6 +33,14 @@ var binary struct {
 
 // Main is the TestMain of a package that uses Binary.
 func Main(m *testing.M) {
+	// Neither this machine's configuration nor its user's may reach a test.
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "RUN_TASK_") {
+			os.Unsetenv(name)
+		}
+	}
+	os.Setenv("RUN_TASK_SITE_CONFIG", "")
+	os.Setenv("RUN_TASK_CONFIG", "")
 	code := m.Run()
 	if binary.dir != "" {
 		os.RemoveAll(binary.dir)

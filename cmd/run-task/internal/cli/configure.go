@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/config"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/settings"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
 	"github.com/gridexec/gridexec/executor"
 )
 
@@ -42,7 +42,7 @@ func flagNames(adders ...func(*options, *pflag.FlagSet)) (names []string) {
 
 // configKeys leaves out the flags that say what one call is to do, such as --workdir and --rerun-failed.
 func configKeys() config.Keys {
-	keys := config.Keys{Known: append(flagNames((*options).taskFlags, (*options).runFlags, (*options).stopFlags), onEndFlag, "log-level")}
+	keys := config.Keys{Known: append(flagNames((*options).taskFlags, (*options).runFlags, (*options).stopFlags), onEndFlag, "idle", "log-level")}
 	for _, s := range settings.All {
 		if s.Clear != nil {
 			keys.Lists = append(keys.Lists, s.Name)
@@ -83,11 +83,14 @@ func (a *app) applyDefaults(cmd *cobra.Command) error {
 	if slices.Equal(scheduler, []string{"local"}) {
 		maps.DeleteFunc(found.Values, func(name string, _ config.Value) bool { return slices.Contains(clusterOnly, name) })
 	}
-	if err := a.setDefaults(f, found.Values); err != nil {
-		return err
+	dir := a.config.Dir
+	if dir == "" && f.Lookup("idle") != nil {
+		dir = sharedDir
 	}
-	a.keepRunsOwn()
-	return nil
+	if cmd.Name() != "doctor" && workdir.HoldsRun(dir) {
+		delete(found.Values, "scheduler")
+	}
+	return a.setDefaults(f, found.Values)
 }
 
 func (a *app) setDefaults(f *pflag.FlagSet, values config.Values) error {
@@ -111,12 +114,9 @@ func (a *app) setDefaults(f *pflag.FlagSet, values config.Values) error {
 
 var schedulerNames = []string{"auto", "local", "slurm", "lsf", "sge", "pbs"}
 
-// keepRunsOwn keeps a default from moving a run that exists to another scheduler. Call it once the work directory is known.
+// keepRunsOwn keeps a default from moving a run to another scheduler, where the work directory was not known before.
 func (a *app) keepRunsOwn() {
-	if _, ok := a.defaulted["scheduler"]; !ok || a.config.Dir == "" {
-		return
-	}
-	if _, err := os.Stat(filepath.Join(a.config.Dir, "format")); err == nil {
+	if _, ok := a.defaulted["scheduler"]; ok && workdir.HoldsRun(a.config.Dir) {
 		a.config.Scheduler = "auto"
 	}
 }

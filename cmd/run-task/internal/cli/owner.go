@@ -26,10 +26,7 @@ func (a *app) preview(ctx context.Context, tasks []executor.Task) (executor.Plan
 	if err != nil {
 		return plan, err
 	}
-	a.saved.Removed = nil
-	for _, s := range plan.Removed {
-		a.saved.Removed = append(a.saved.Removed, s.Name)
-	}
+	a.noteRemoved(plan)
 	if a.config.Scheduler == "auto" {
 		a.say("using the %s scheduler", plan.Scheduler)
 	}

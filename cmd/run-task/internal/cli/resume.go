@@ -51,6 +51,20 @@ func (o *options) record(f *pflag.FlagSet, names []string) {
 	}
 }
 
+// noteRemoved keeps a resume, and a wait, from the run's tasks that this command leaves out.
+func (a *app) noteRemoved(plan executor.Plan) {
+	a.saved.Removed = nil
+	for _, s := range plan.Removed {
+		a.saved.Removed = append(a.saved.Removed, s.Name)
+	}
+	// Where --skip-existing decides which rows the limit reaches, all of them are taken as the command's.
+	for i := a.rowLimit; a.rowLimit > 0 && !a.skipExisting && i < len(plan.Tasks); i++ {
+		if p := plan.Tasks[i]; p.State != "" {
+			a.saved.Removed = append(a.saved.Removed, p.Name)
+		}
+	}
+}
+
 // saveForResume is called by an owner that has just opened its run.
 func (a *app) saveForResume(ctx context.Context) {
 	if a.saved.Form == "" {

@@ -45,6 +45,15 @@ func named(label string, identity []byte) string {
 	return filepath.Join(Root, fmt.Sprintf("%s-%x", label, sum[:6]))
 }
 
+// HoldsRun reports whether dir is a run's. The empty path is none.
+func HoldsRun(dir string) bool {
+	if dir == "" {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(dir, formatFile))
+	return err == nil
+}
+
 // Runs lists the runs under Root. The one that was last started or resumed is first.
 func Runs() ([]string, error) {
 	entries, err := os.ReadDir(Root)
@@ -55,7 +64,7 @@ func Runs() ([]string, error) {
 	opened := map[string]time.Time{}
 	for _, entry := range entries {
 		dir := filepath.Join(Root, entry.Name())
-		if _, err := os.Stat(filepath.Join(dir, "format")); err != nil {
+		if !HoldsRun(dir) {
 			continue
 		}
 		dirs = append(dirs, dir)
