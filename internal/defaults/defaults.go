@@ -118,6 +118,8 @@ const (
 	FileDeadline = 10 * time.Second
 	// MaxStuckCalls bounds the threads lost to a frozen mount, well below the process limit of a login node.
 	MaxStuckCalls = 64
+	// Workers bounds the file calls of one kind that are under way or waiting for a thread.
+	Workers = 4 * MaxStuckCalls
 	// RefreshEntries bounds the names read by one refresh.
 	RefreshEntries = 4096
 	// RefreshListings bounds the listings that refreshes make in a second.

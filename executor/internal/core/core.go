@@ -193,7 +193,7 @@ func (c *Core) resume() {
 	if c.cfg.NoticesLost {
 		c.loseNotices()
 	}
-	if c.ledger.HasSubmitted() {
+	if c.queue.tokens = c.ledger.Submits(); c.queue.tokens > 0 {
 		c.poller.owed, c.inbox.owed = goneAfter, true
 	}
 }

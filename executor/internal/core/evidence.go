@@ -102,7 +102,9 @@ func (c *Core) weighMarker(a *attempt) {
 	case m.NotStarted && a.Cancelling:
 		c.finish(a, &ledger.Verdict{State: ledger.Cancelled, Detail: cancelledUnstarted})
 	case m.NotStarted:
-		c.finish(a, a.byMarker(ledger.NeverStarted))
+		v := a.byMarker(ledger.NeverStarted)
+		v.Detail += c.seeLog(a)
+		c.finish(a, v)
 	case m.Cancelled:
 		c.finish(a, a.byOwnCancel())
 	case m.Idle:

@@ -80,7 +80,7 @@ func (a *attempt) byMarker(cause ledger.Cause) *ledger.Verdict {
 			v.Detail += textf(", of which it had asked for %d MB", asked>>20)
 		}
 	case ledger.NeverStarted:
-		v.Code, v.Detail = nil, "its job was signalled, or could not create its files, before it started"+a.seeLog()
+		v.Code, v.Detail = nil, "its job was signalled, or could not create its files, before it started"
 	case ledger.TimeLimit:
 		v.Detail = textf("ended at its time limit of %v", a.Settings.Time)
 		if s := a.Settings; s.Signal != "" {
@@ -223,7 +223,7 @@ func (c *Core) neverStarted(a *attempt) *ledger.Verdict {
 	case a.Packed() && a.job.claimed:
 		v.Detail = "its pack ended before its turn"
 	case r != nil && r.Ending == grid.Exited && r.Code == ranNothing:
-		v.Detail = "its job could not reach the work directory or the task's directory" + a.seeLog() + c.suspectWorkdir(a)
+		v.Detail = "its job could not reach the work directory or the task's directory" + c.seeLog(a) + c.suspectWorkdir(a)
 	case r != nil:
 		v.Detail = textf("its job ended without starting it; the scheduler says %s", words(r)) + c.suspectWorkdir(a)
 	case a.job.relapsed:
@@ -234,8 +234,8 @@ func (c *Core) neverStarted(a *attempt) *ledger.Verdict {
 	return v
 }
 
-func (a *attempt) seeLog() ledger.Text {
-	return textf("; see jobs/%s.log in the work directory", a.Submit.Token)
+func (c *Core) seeLog(a *attempt) ledger.Text {
+	return textf("; see jobs/%s.log in the work directory", rundir.Volume(a.Submit.Token, c.cfg.Traits.CPUs > 0))
 }
 
 func textf(format string, args ...any) ledger.Text { return ledger.Text(fmt.Sprintf(format, args...)) }

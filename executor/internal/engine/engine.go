@@ -32,6 +32,8 @@ type Engine struct {
 	// outputs for users' files, and inbox for listing it.
 	needed, optional, fences, submits, outputs, inbox *fsync.FS
 
+	neededReads, optionalReads, fencing, checking crew
+
 	// ctx ends when the workers must stop.
 	ctx       context.Context
 	stop      context.CancelFunc
@@ -127,6 +129,7 @@ func (e *Engine) step(c *core.Core, in core.Input) (commands int) {
 
 // perform starts an action, and never blocks.
 func (e *Engine) perform(action core.Action) {
+	work := func() { e.send(e.work(action)) }
 	switch action := action.(type) {
 	case core.Ready:
 		close(e.ready)
@@ -136,8 +139,18 @@ func (e *Engine) perform(action core.Action) {
 		}
 	case core.RemoveNotice:
 		e.tidier.add(action)
+	case core.ReadMarker:
+		if action.Optional {
+			e.optionalReads.do(work)
+		} else {
+			e.neededReads.do(work)
+		}
+	case core.Fence:
+		e.fencing.do(work)
+	case core.CheckOutputs:
+		e.checking.do(work)
 	default:
-		go func() { e.send(e.work(action)) }()
+		go work()
 	}
 }
 

@@ -3,9 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,6 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/executor/internal/wrapper"
-	"github.com/gridexec/gridexec/fsync"
 )
 
 // mender restores what a damaged journal has lost, from the scripts in jobs/. Each names its tasks
@@ -34,20 +32,16 @@ func mend(ctx context.Context, v *View, state *ledger.Ledger, damage []journal.D
 	if len(damage) == 0 || signature == state.Recovered.Damage {
 		return nil, nil
 	}
-	names, err := v.Files.List(ctx, v.Dir.Jobs(), 0)
-	if err != nil {
+	tables := map[string][]byte{}
+	if err := readArchive(ctx, v.Files, v.Dir.Jobs(), tables); err != nil {
 		return nil, fmt.Errorf("cannot mend the damaged journal: %w", err)
 	}
 	m := &mender{state: state, latest: map[int]wrapper.Attempt{}}
-	for _, token := range tokensInOrder(names) {
-		script, err := v.Files.ReadFile(ctx, v.Dir.Script(token), 0, fsync.Listing)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("cannot mend the damaged journal: %w", err)
-		}
-		if jobs, err := wrapper.ParseScript(script); err == nil {
+	for _, token := range slices.SortedFunc(maps.Keys(tables), compareTokens) {
+		if jobs, err := wrapper.ParseScript(tables[token]); err == nil {
 			m.restoreSubmit(token, jobs)
 		} else {
-			m.unreadable = append(m.unreadable, token+".run")
+			m.unreadable = append(m.unreadable, token)
 		}
 	}
 	m.restoreChangedDefinitions()
@@ -60,20 +54,11 @@ func mend(ctx context.Context, v *View, state *ledger.Ledger, damage []journal.D
 	return m.records, nil
 }
 
-// tokensInOrder returns the tokens of the scripts, by epoch and then by count.
-func tokensInOrder(names []string) []string {
-	var tokens []string
-	for _, name := range names {
-		if token, isScript := strings.CutSuffix(name, ".run"); isScript {
-			tokens = append(tokens, token)
-		}
-	}
-	slices.SortFunc(tokens, func(a, b string) int {
-		return slices.CompareFunc(strings.Split(a, "-"), strings.Split(b, "-"), func(a, b string) int {
-			return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
-		})
+// compareTokens goes by epoch, and then by count.
+func compareTokens(a, b string) int {
+	return slices.CompareFunc(strings.Split(a, "-"), strings.Split(b, "-"), func(a, b string) int {
+		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 	})
-	return tokens
 }
 
 func (m *mender) record(r ledger.Record) {
@@ -89,7 +74,7 @@ func (m *mender) restoreSubmit(token string, jobs [][]wrapper.Attempt) {
 			intent.Jobs[i] = append(intent.Jobs[i], row.ID)
 			m.latest[row.ID.Task] = row
 			if m.state.Task(row.ID.Task) == nil {
-				m.define(row, &ledger.Settings{EnvHash: row.EnvHash, AllowOOM: row.AllowOOM})
+				m.define(row, &ledger.Settings{EnvHash: row.EnvHash, AllowOOM: row.AllowOOM, Setup: ledger.Text(row.Setup)})
 			}
 			if m.state.Attempt(row.ID) == nil {
 				m.attempts++
@@ -135,7 +120,7 @@ func (m *mender) report() []string {
 		report = append(report, "no script names the tasks numbered "+Abridge(holes))
 	}
 	if m.unreadable != nil {
-		report = append(report, "these scripts are damaged too, so tasks known only from them may run again: "+Abridge(m.unreadable))
+		report = append(report, "the scripts of these submits are damaged too, so tasks known only from them may run again: "+Abridge(m.unreadable))
 	}
 	return append(report, "a task that had not been sent, a cancel or a change of resources may be lost: submit the same tasks again to restore what is missing")
 }

@@ -16,13 +16,17 @@ import (
 
 func (e *Engine) submit(a core.SubmitJobs) grid.Receipt {
 	script := e.script(a)
-	if err := e.prepare(a, script); err != nil {
+	err := e.checkShards(a)
+	if err == nil {
+		err = e.archive(a.Token, script)
+	}
+	if err != nil {
 		e.discard(a.Token)
 		return grid.Receipt{Outcome: grid.RefusedForNow, Message: err.Error()}
 	}
 	e.counts.submits.Add(1)
 	receipt := e.Scheduler.Submit(e.ctx, grid.Request{
-		Token: a.Token, Count: len(a.Jobs), Script: script, Log: e.Dir.Log(a.Token), Resources: a.Shape.Resources(), Avoid: a.Avoid,
+		Token: a.Token, Count: len(a.Jobs), Script: script, Log: e.Dir.Log(e.volume(a.Token)), Resources: a.Shape.Resources(), Avoid: a.Avoid,
 	})
 	if receipt.Outcome == grid.Refused || receipt.Outcome == grid.RefusedForNow {
 		e.discard(a.Token)
@@ -54,9 +58,8 @@ func rowOf(w core.Work) wrapper.Attempt {
 	}
 }
 
-// prepare checks that the jobs will find their shards, and keeps a copy of their script,
-// from which a damaged journal can be mended.
-func (e *Engine) prepare(a core.SubmitJobs, script []byte) error {
+// checkShards makes sure that the jobs will find their shards.
+func (e *Engine) checkShards(a core.SubmitJobs) error {
 	checked := -1
 	for _, w := range slices.Concat(a.Jobs...) {
 		if shard := w.ID.Shard(); shard != checked {
@@ -66,18 +69,7 @@ func (e *Engine) prepare(a core.SubmitJobs, script []byte) error {
 			checked = shard
 		}
 	}
-	if e.Scheduler.Traits().CPUs > 0 { // with no queue there is a submit for nearly every task
-		script = wrapper.Table(script)
-	}
-	return do(e.ctx, e.submits, e.Dir.Jobs(), func() error { return writeFile(e.Dir.Script(a.Token), script, false) })
-}
-
-// discard removes the script of a submit that made no job.
-func (e *Engine) discard(token string) {
-	err := do(e.ctx, e.submits, e.Dir.Jobs(), func() error { return os.RemoveAll(e.Dir.Script(token)) })
-	if err != nil {
-		e.log.Debug("cannot remove an unused script", "error", err)
-	}
+	return nil
 }
 
 // saveEnv writes an environment unless it is there whole, since a job may be reading it.

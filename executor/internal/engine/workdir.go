@@ -127,7 +127,11 @@ func makeSubdirectories(dir rundir.Dir) error {
 // writeFile writes in place, because on CephFS the first read of a renamed file takes seconds.
 // It first makes the directory, in case a user has deleted it.
 func writeFile(path string, content []byte, synced bool) error {
-	const flags = os.O_WRONLY | os.O_CREATE | os.O_TRUNC
+	return write(path, os.O_TRUNC, content, synced)
+}
+
+func write(path string, mode int, content []byte, synced bool) error {
+	flags := os.O_WRONLY | os.O_CREATE | mode
 	f, err := unpolled.Open(path, flags)
 	if errors.Is(err, fs.ErrNotExist) && os.Mkdir(filepath.Dir(path), 0o777) == nil {
 		f, err = unpolled.Open(path, flags)

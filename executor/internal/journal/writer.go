@@ -12,11 +12,13 @@ import (
 // ErrSuperseded says that the journal already has a segment of this epoch or a later one.
 var ErrSuperseded = errors.New("a later owner has begun the journal")
 
+// lineOverhead is about what a line adds to its payload.
+const lineOverhead = 40
+
 // Writer appends to one owner's segment. It is not safe for concurrent use.
 type Writer struct {
 	file store.File
 	seq  uint64
-	buf  []byte
 	err  error // once set, the segment may end in half a group, and nothing may follow that
 }
 
@@ -69,14 +71,18 @@ func (w *Writer) Commit(payloads [][]byte) (last uint64, err error) {
 		return w.seq, w.err
 	}
 	first, last := w.seq+1, w.seq+uint64(len(payloads))
-	w.buf = w.buf[:0]
+	size := 0
+	for _, payload := range payloads {
+		size += len(payload) + lineOverhead
+	}
+	lines := make([]byte, 0, size)
 	for i, payload := range payloads {
 		if bytes.IndexByte(payload, '\n') >= 0 {
 			return w.seq, fmt.Errorf("journal record %.80q is not a single line", payload)
 		}
-		w.buf = appendRecord(w.buf, record{seq: first + uint64(i), first: first, last: last, payload: payload})
+		lines = appendRecord(lines, record{seq: first + uint64(i), first: first, last: last, payload: payload})
 	}
-	if err := w.append(w.buf); err != nil {
+	if err := w.append(lines); err != nil {
 		return w.seq, err
 	}
 	w.seq = last

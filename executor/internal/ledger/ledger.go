@@ -152,8 +152,8 @@ func (l *Ledger) Attempt(id rundir.AttemptID) *Attempt {
 // Submit returns nil for a token that is unknown or was withdrawn.
 func (l *Ledger) Submit(token string) *Submit { return l.submits[token] }
 
-// HasSubmitted reports whether the run may ever have had a job.
-func (l *Ledger) HasSubmitted() bool { return len(l.submits) > 0 }
+// Submits counts those that may ever have made a job.
+func (l *Ledger) Submits() int { return len(l.submits) }
 
 // Latest returns nil for a task with no attempt.
 func (t *Task) Latest() *Attempt {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -190,14 +191,16 @@ func TestWhatCannotBeRecoveredIsNamed(t *testing.T) {
 	b := oneAtATime(t, 3)
 	b.Finish(b.Submit())
 	damage(deleted).apply(t, b)
-	script := counted.AwaitFile(t, b.Path("jobs", "*-1-2.run"))
-	require.NoError(t, os.Truncate(script, 100))
+	tables, err := os.ReadFile(b.Path("jobs", "000.run"))
+	require.NoError(t, err)
+	tables = regexp.MustCompile(`(-1-2\n.*\n).*`).ReplaceAll(tables, []byte("${1}garbage"))
+	require.NoError(t, os.WriteFile(b.Path("jobs", "000.run"), tables, 0o600))
 
 	b.Tasks[1].Starts = 2 // nothing is left that names it
 	owner := b.Submit()
 	b.Finish(owner)
 	assert.Contains(t, owner.Errors(), "no script names the tasks numbered 2")
-	assert.Regexp(t, `may run again: \S+-1-2.run`, owner.Errors())
+	assert.Regexp(t, `may run again: \S+-1-2\b`, owner.Errors())
 }
 
 func TestDamageAndADeletedAttemptRunNothingAgain(t *testing.T) {

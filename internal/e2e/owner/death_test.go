@@ -117,7 +117,8 @@ func TestACrashBetweenIntentAndSubmitSpendsNoRetry(t *testing.T) {
 	owner := b.Submit()
 	gate.Await()
 	// The next script is saved after its intent and before its submit, and a full FIFO blocks that.
-	script := strings.TrimSuffix(counted.AwaitFile(t, b.Path("jobs", "*-1-1.run")), "1.run") + "2.run"
+	script := b.Path("jobs", "000.run")
+	require.NoError(t, os.Remove(script))
 	require.NoError(t, syscall.Mkfifo(script, 0o600))
 	fifo, err := syscall.Open(script, syscall.O_RDWR|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	require.NoError(t, err)
