@@ -2,10 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -46,7 +48,7 @@ func (r *runner) serveCommand() *cobra.Command {
 		Long: `serve owns a run for any number of callers on this machine, with one poll and one queue limit.
 submit starts it by itself, so it is rarely typed. It leaves when it has had no caller and no
 unfinished task for a while. A signal ends it and leaves the jobs running, for the next owner.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if r.detached { // its caller has applied the defaults, and nobody waits for its exit
 				return r.direct(r.serve)(cmd, args)
@@ -61,7 +63,7 @@ unfinished task for a while. A signal ends it and leaves the jobs running, for t
 
 func (r *runner) serve(*cobra.Command, []string) (int, error) {
 	in := catchSignals()
-	r.config.Dir = cmp.Or(r.config.Dir, sharedDir)
+	r.settle()
 	err := shared.Serve(in.first, shared.Options{
 		Config: r.config, Flags: r.givenRun, Idle: r.idle, Detached: r.detached,
 		Ready: func(info executor.Info) {
@@ -86,6 +88,7 @@ func (r *runner) serve(*cobra.Command, []string) (int, error) {
 // sharedFlags are those of the run and its owner.
 func (r *runner) sharedFlags(f *pflag.FlagSet) {
 	r.commonFlags(f, "`DIR` of the run that callers share (default "+sharedDir+")")
+	r.profileFlag(f)
 	note(f.Lookup("log-level"), &r.givenRun)
 	noting(f, &r.givenRun, func(f *pflag.FlagSet) {
 		r.runFlags(f)
@@ -113,17 +116,8 @@ func noting(f *pflag.FlagSet, given *[]string, declare func(*pflag.FlagSet)) {
 	f.AddFlagSet(own)
 }
 
-func note(flag *pflag.Flag, given *[]string) { flag.Value = noted{flag.Value, flag.Name, given} }
-
-type noted struct {
-	pflag.Value
-	name  string
-	given *[]string
-}
-
-func (n noted) Set(text string) error {
-	*n.given = append(*n.given, "--"+n.name+"="+text)
-	return n.Value.Set(text)
+func note(flag *pflag.Flag, given *[]string) {
+	flag.Value = recorded{flag.Value, func(text string) { *given = append(*given, "--"+flag.Name+"="+text) }}
 }
 
 // direct is action without a front, which would double the time of a call that opens no user's file.
@@ -140,8 +134,27 @@ func (r *runner) direct(do func(*cobra.Command, []string) (int, error)) func(*co
 	}
 }
 
+// lenient is direct for a call about tasks that exist, which a mistake in the configuration must not stop.
+func (r *runner) lenient(do func(*cobra.Command, []string) (int, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if given := r.givenRun; !r.detached && r.applyDefaults(cmd) != nil {
+			r.givenRun = given
+		}
+		return r.direct(do)(cmd, args) // defaults are applied only once
+	}
+}
+
+// settle chooses the run. The scheduler is then "auto" unless this call insists on one.
+func (r *runner) settle() {
+	r.config.Dir = cmp.Or(r.config.Dir, sharedDir)
+	if r.keepRunsOwn(); r.config.Scheduler == "auto" {
+		r.givenRun = slices.DeleteFunc(r.givenRun, func(flag string) bool { return strings.HasPrefix(flag, "--scheduler=") })
+	}
+}
+
 func (r *runner) caller() (*shared.Caller, error) {
-	c, err := shared.NewCaller(cmp.Or(r.config.Dir, sharedDir), r.givenRun, r.say)
+	r.settle()
+	c, err := shared.NewCaller(r.config.Dir, r.givenRun, r.say)
 	if err == nil {
 		r.config.Dir = c.Dir()
 	}
@@ -160,10 +173,15 @@ func newTask(t executor.Task, label string) (_ executor.Task, err error) {
 	return t, nil
 }
 
-// scheduler is the one that the caller insists on, if any.
-func (r *runner) scheduler() string {
-	if r.config.Scheduler == "auto" {
-		return ""
+// send submits a task. Only a refusal is worth the time that it takes to learn whether the site's defaults fit.
+func (r *runner) send(ctx context.Context, c *shared.Caller, t executor.Task, env []string) error {
+	scheduler, tasks := r.config.Scheduler, []executor.Task{t}
+	if env = shared.Environment(env); scheduler == "auto" {
+		scheduler = ""
 	}
-	return r.config.Scheduler
+	err := c.Submit(ctx, t, env, scheduler)
+	if errors.Is(err, executor.ErrInvalid) && r.dropClusterDefaults(ctx, tasks) {
+		err = c.Submit(ctx, tasks[0], env, scheduler)
+	}
+	return err
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -48,9 +48,12 @@ its run in ` + sharedDir + ` under its own directory.`,
 }
 
 // initSnakemake applies no defaults: the profile's commands look them up at each call.
-func (r *runner) initSnakemake(cmd *cobra.Command, args []string) (err error) {
+func (r *runner) initSnakemake(_ *cobra.Command, args []string) (err error) {
 	if r.task.Retry.Failures > 0 {
 		return errors.New("leave retries to Snakemake, which removes partial outputs first; give it --retries")
+	}
+	if !slices.Contains(schedulerNames, r.config.Scheduler) {
+		return fmt.Errorf("there is no scheduler %q; use one of %s", r.config.Scheduler, strings.Join(schedulerNames, ", "))
 	}
 	p := snakemake.Profile{RunFlags: r.givenRun, TaskFlags: r.givenTask, Jobs: r.config.QueueSize, Memory: r.task.Resources.Memory}
 	if p.Program, err = os.Executable(); err != nil {
@@ -66,6 +69,9 @@ func (r *runner) initSnakemake(cmd *cobra.Command, args []string) (err error) {
 		}
 		p.RunFlags = append(p.RunFlags, "--workdir="+dir)
 	}
+	if r.profile != "" {
+		p.RunFlags = append(p.RunFlags, "--profile="+r.profile)
+	}
 	if err := p.Write(r.force); err != nil {
 		return err
 	}
@@ -78,18 +84,17 @@ func (r *runner) snakemakeCommand() *cobra.Command {
 	submit := &cobra.Command{Use: "submit [flags] JOBSCRIPT", Args: cobra.ExactArgs(1), RunE: r.direct(r.submitJobscript)}
 	r.taskFlags(submit.Flags())
 	status := &cobra.Command{Use: "status [flags] ID", RunE: func(cmd *cobra.Command, args []string) error {
-		if err := r.direct(r.jobStatus)(cmd, args); err != nil {
+		if err := r.lenient(r.jobStatus)(cmd, args); err != nil {
 			return r.answer(executor.Status{}, err)
 		}
 		return nil
 	}}
 	status.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return r.answer(executor.Status{}, err) })
-	cancel := &cobra.Command{Use: "cancel [flags] ID...", RunE: r.direct(r.cancelJobs)}
+	cancel := &cobra.Command{Use: "cancel [flags] ID...", RunE: r.lenient(r.cancelJobs)}
 	r.detachedFlag(cancel.Flags())
 
 	cmd := &cobra.Command{Use: "snakemake submit|status|cancel", Short: "what a profile from 'run-task init snakemake' calls", Hidden: true}
-	r.sharedFlags(submit.Flags())
-	for _, sub := range []*cobra.Command{status, cancel} {
+	for _, sub := range []*cobra.Command{submit, status, cancel} {
 		r.sharedFlags(sub.Flags())
 	}
 	cmd.AddCommand(submit, status, cancel)
@@ -153,10 +158,11 @@ func (r *runner) cancelJobs(_ *cobra.Command, ids []string) (int, error) {
 // cancelApart leaves a cancel to a process of its own, which goes on after this one has
 // returned or been killed, however long it takes to bring an owner back.
 func (r *runner) cancelApart(ids []string) {
-	dir, err := filepath.Abs(cmp.Or(r.config.Dir, sharedDir))
+	c, err := r.caller()
 	var output *os.File
 	if err == nil {
-		_, output, err = shared.Detach(slices.Concat([]string{"snakemake", "cancel", "--" + shared.DetachedFlag, "--workdir=" + dir}, r.givenRun, []string{"--"}, ids))
+		args := []string{"snakemake", "cancel", "--" + shared.DetachedFlag, "--workdir=" + c.Dir()}
+		_, output, err = shared.Detach(slices.Concat(args, r.givenRun, []string{"--"}, ids))
 	}
 	if err != nil {
 		r.say("cannot cancel: %v; to do so: %s", err, r.hint("cancel"))

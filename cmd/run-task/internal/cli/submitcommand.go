@@ -88,7 +88,7 @@ func (r *runner) submit(_ *cobra.Command, args []string) (int, error) {
 	outputs := shared.NoteOutputs(in.first, t)
 	follower := c.Follow(t.Name, watchedPipe{r.stdout, in}, watchedPipe{r.stderr, in})
 	var end executor.Status
-	if err = c.Submit(in.first, t, shared.Environment(os.Environ()), r.scheduler()); err == nil {
+	if err = r.send(in.first, c, t, os.Environ()); err == nil {
 		end, err = follower.Wait(in.first)
 	}
 	switch {
@@ -112,7 +112,7 @@ func (r *runner) handOver(t executor.Task, env []string) (int, error) {
 		return 0, err
 	}
 	defer c.Close()
-	if err = c.Submit(in.first, t, shared.Environment(env), r.scheduler()); err != nil && !in.happened() {
+	if err = r.send(in.first, c, t, env); err != nil && !in.happened() {
 		return 0, err
 	}
 	if !in.happened() {

@@ -65,7 +65,7 @@ func outputPaths(t executor.Task) []string {
 func (w *writers) add(name string, paths []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.live[name] = paths
+	w.live[name] = append(w.live[name], paths...)
 	for _, path := range paths {
 		w.of[path] = name
 	}
@@ -94,21 +94,19 @@ func (w *writers) unfinished() int {
 // claim cancels each live task that shares an output with tasks, and waits until it has gone. Other
 // claims on those outputs then wait for release, which takes the tasks' names, or none if they were refused.
 func (w *writers) claim(ctx context.Context, tasks []executor.Task, env []string) (release func(names []string), _ error) {
-	var paths []string
-	for _, t := range tasks {
+	outputs := make([][]string, len(tasks))
+	for i, t := range tasks {
 		// A caller that repeats its call must not cancel what has since taken its task's place.
 		if _, err := w.status(ctx, t.Name); err != nil {
-			paths = append(paths, outputPaths(t)...)
+			outputs[i] = outputPaths(t)
 		}
 	}
-	rivals, unlock, err := w.lock(ctx, paths)
+	rivals, unlock, err := w.lock(ctx, slices.Concat(outputs...))
 	if err != nil {
 		return nil, err
 	}
-	rivals = slices.DeleteFunc(rivals, func(name string) bool {
-		// A task that runs make may hand on its own target.
-		return name == jobenv.Get(env, "GRIDEXEC_TASK") || slices.ContainsFunc(tasks, func(t executor.Task) bool { return t.Name == name })
-	})
+	// A task that runs make may hand on its own target.
+	rivals = slices.DeleteFunc(rivals, func(name string) bool { return name == jobenv.Get(env, "GRIDEXEC_TASK") })
 	if err := w.run.Cancel(ctx, rivals...); err != nil && slices.ContainsFunc(rivals, func(name string) bool { return w.isLive(ctx, name) }) {
 		unlock()
 		return nil, fmt.Errorf("nothing was submitted, since an earlier task may still write the same output; try again later: %w", err)
@@ -116,7 +114,7 @@ func (w *writers) claim(ctx context.Context, tasks []executor.Task, env []string
 	return func(names []string) {
 		defer unlock()
 		for i, name := range names {
-			w.add(name, outputPaths(tasks[i]))
+			w.add(name, outputs[i])
 			// Its verdict may have come first.
 			if s, err := w.status(context.WithoutCancel(ctx), name); err == nil {
 				w.update(s)
