@@ -79,24 +79,11 @@ func (d Dir) Env(hash string) string { return d.join("env", hash) }
 // Jobs is the directory of the scripts and logs of submits.
 func (d Dir) Jobs() string { return d.join("jobs") }
 
-// Script is the copy of what the submits of one Volume sent.
-func (d Dir) Script(volume string) string { return d.join("jobs", volume+".run") }
+// Script is the copy of what one submit sent.
+func (d Dir) Script(token string) string { return d.join("jobs", token+".run") }
 
-// Log is what the jobs of one Volume printed themselves.
-func (d Dir) Log(volume string) string { return d.join("jobs", volume+".log") }
-
-// Volume is the path in Jobs, without an extension, of a submit's files. A token ends in the
-// submit's number in the run. Where there is a submit for nearly every task, they share their files.
-func Volume(token string, shared bool) string {
-	number, _ := strconv.Atoi(token[strings.LastIndexByte(token, '-')+1:])
-	switch shard := number / defaults.ShardSize; {
-	case shared:
-		return fmt.Sprintf("%03d", shard)
-	case shard > 0:
-		return fmt.Sprintf("%03d/%s", shard, token)
-	}
-	return token
-}
+// Log is what the jobs of one submit printed themselves.
+func (d Dir) Log(token string) string { return d.join("jobs", token+".log") }
 
 // Inbox is the directory of notices.
 func (d Dir) Inbox() string { return d.join("inbox") }

@@ -57,6 +57,15 @@ func TestAFailureThatTheSetupHandlesIsNone(t *testing.T) {
 	assert.Equal(t, "logged\n", f.read(f.in("log")))
 }
 
+func TestASetupWorksUnderStrictShellOptions(t *testing.T) {
+	f := parallel(t)
+	strict := []string{"SHELLOPTS=errexit:nounset:noclobber"}
+	require.Equal(t, 0, f.run(Attempt{Setup: "A=1", Script: "echo $A", Env: strict}, Attempt{Setup: "set -eu; (exit 3); true", Script: "true"}))
+	assert.Equal(t, "1\n", f.stdout()+f.stderr())
+	assert.Equal(t, 3, f.markerOf(nth(1)).Code)
+	assert.Equal(t, 1, strings.Count(f.read(f.Dir.File(nth(1), rundir.StderrFile)), setupFailed))
+}
+
 func TestAFailureOfTheCommandIsNotBlamedOnTheSetup(t *testing.T) {
 	f := parallel(t)
 	scripts := []string{"exit 2", "fi", "true\nfi"}

@@ -38,7 +38,7 @@ gx_become_command() {
 	gx_tell_guard "started $BASHPID $gx_limit $gx_place" || exit 125
 	exec </dev/null >&6 2>/dev/null 8<&- 9>&-
 	set -- "$gx_job_functions" "${gx_command[@]}"
-	if [[ $gx_shared_clash || ${gx_plain[*]} == *gx_* ]]; then
+	if [[ $gx_shared_clash$gx_clash ]]; then
 		gx_export_afresh PWD "${gx_shared_plain[@]}" "${gx_plain[@]}"
 	else
 		export -- PWD "${gx_shared_plain[@]}" "${gx_plain[@]}"
@@ -88,7 +88,7 @@ gx_end_leftovers() {
 # gx_cpu is the time of the children that this lane has waited for, or 0 where /proc does not tell.
 gx_measure() {
 	local gx_line
-	gx_clock
+	gx_measured=$gx_now
 	read -r gx_line 2>/dev/null </proc/self/stat
 	# shellcheck disable=SC2206 # Numbers; cutime and cstime count hundredths of a second.
 	gx_self=(${gx_line#*) })
@@ -106,7 +106,9 @@ gx_hear_guard() {
 
 # Sets gx_code, unless the command was not started.
 gx_run_command() {
-	gx_measure
+	gx_clock
+	# So soon after the last attempt, no other child can have used a hundredth of a second.
+	((gx_now - gx_measured < 10 && gx_now > gx_measured)) || gx_measure
 	local gx_cpu_before=$gx_cpu
 	if ! exec 6>"$gx_dir/.command.out" 7>"$gx_dir/.command.err" || ! gx_prepare; then
 		gx_fault="cannot write in $gx_dir"
@@ -133,6 +135,7 @@ gx_run_command() {
 	gx_group=
 	gx_tell_guard ended
 
+	gx_clock
 	gx_measure
 	gx_facts+=("ended_ms=$gx_now")
 	((gx_cpu > gx_cpu_before)) && gx_facts+=("cpu_ms=$((gx_cpu - gx_cpu_before))")

@@ -27,6 +27,7 @@ gx_sort_env() {
 		s) gx_special+=("$gx_entry") ;;
 		esac
 	done
+	[[ ${gx_plain[*]} != *gx_* ]] || gx_clash=1
 }
 
 # Puts env, with these options and entries, in front of gx_command.

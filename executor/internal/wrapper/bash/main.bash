@@ -23,7 +23,7 @@ gx_attempt() {
 	[[ $gx_shared == "$2" ]] || eval "gx_take_shared ${gx_fields[$2]}"
 	gx_shared=$2 gx_argv=() gx_outputs=() gx_plain=() gx_special=() gx_facts=()
 	gx_code='' gx_fault='' gx_oom='' gx_overdue='' gx_killed='' gx_cancelled='' gx_missing='' gx_old=''
-	gx_not_started='' gx_repeat_written=''
+	gx_not_started='' gx_repeat_written='' gx_clash=''
 	(($# == 5)) || gx_take_lists "${@:6}"
 	gx_plain+=("GRIDEXEC_TASK=$3" "GRIDEXEC_ATTEMPT=${1##*.}" "${gx_resources[@]}")
 	if ! { [[ -z $gx_signal ]] && gx_look && { [[ -z $gx_unseen ]] || gx_await_files; } && gx_claim; }; then

@@ -60,13 +60,13 @@ gx_run_lane() {
 # however that dies, and the lane must not go on then. The process that sees to it also keeps
 # the lane's id from being given to a stranger while the job may still signal it.
 gx_become_lane() {
-	gx_lane_pids=() gx_guard_pid=
+	gx_lane_pids=() gx_guard_pid='' gx_lane_pid=$BASHPID
 	exec 9>&-
 	{
 		trap '' "${gx_signals[@]}"
 		unset -v TMOUT
 		read -r -u 8 _
-		kill -s KILL 0
+		kill -s KILL -- "-$gx_lane_pid"
 	} &>/dev/null &
 	exec 8<&-
 	gx_catch_signals

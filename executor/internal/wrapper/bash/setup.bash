@@ -13,8 +13,6 @@ gx_setup_prefix='builtin eval "$1"; builtin eval -- "$gx_setup"; builtin eval "$
 gx_setup_exec='builtin exec -- "${gx_words[@]}"'
 
 gx_prepare_setup() {
-	[[ -z $gx_progress ]] || exec {gx_progress}<&-
-	gx_progress=
 	exec {gx_progress}<"$gx_claim" || return
 	set -- "$gx_setup_source" "$gx_setup" "$gx_progress"
 	if ((${#gx_argv[@]})); then
@@ -28,7 +26,6 @@ gx_check_setup() {
 	local gx_line
 	read -r -u "$gx_progress" gx_line
 	exec {gx_progress}<&-
-	gx_progress=
 	[[ $gx_line == host=* ]] || return 0
 	echo "gridexec: the set-up failed: it did not run to its end; the command was not run" >>"$gx_dir/.command.err"
 	((gx_code != 0)) || gx_code=1

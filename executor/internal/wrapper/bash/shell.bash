@@ -3,11 +3,12 @@
 # nothing, and the task's words, if it has any.
 #
 # shellcheck disable=SC2016,SC2317 # Much of it runs later, by eval.
+# shellcheck disable=SC2128 # The first element of BASH_SOURCE is meant.
 #
 # shellcheck shell=bash
 # shellcheck disable=SC2034,SC2154 # The parts of the script share their variables.
 
-gx_setup=$2 gx_progress=$3 gx_words=("${@:4}") gx_depth=${#BASH_SOURCE[@]}
+gx_setup=$2 gx_progress=$3 gx_words=("${@:4}") gx_top=${BASH_SOURCE-}
 # A sourced script would take them for its own.
 builtin set --
 
@@ -27,7 +28,7 @@ gx_check() {
 gx_conda() {
 	builtin local gx_hook gx_program=$1
 	[[ -x $2 && ${2##*/} == "$1" ]] && gx_program=$2
-	case $3 in
+	case ${3-} in
 	activate | deactivate) ;;
 	*)
 		builtin command "$gx_program" "${@:3}"
@@ -76,7 +77,7 @@ builtin type module &>/dev/null || for gx_modules in ${MODULESHOME:+"$MODULESHOM
 done
 
 gx_after='gx_status=$?; builtin trap - ERR; gx_check "$gx_status"; gx_step; '
-gx_after+='[[ -z $gx_progress ]] || exec {gx_progress}<&-; builtin unset -v gx_ gx_{after,depth,progress,setup,status,tool}'
+gx_after+='[[ -z $gx_progress ]] || exec {gx_progress}<&-; builtin unset -v gx_ gx_{after,progress,setup,status,tool,top}'
 gx_step
 # Unlike set -e, this leaves functions and sourced scripts to handle their own failures.
-builtin trap 'gx_status=$?; ((${#BASH_SOURCE[@]} > gx_depth)) || gx_check "$gx_status"' ERR
+builtin trap 'gx_status=$?; [[ ${BASH_SOURCE-} != "$gx_top" ]] || gx_check "$gx_status"' ERR

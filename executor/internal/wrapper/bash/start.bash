@@ -21,13 +21,16 @@ builtin unset -v "${!gx_@}" FUNCNEST GRIDEXEC_MEM_MB
 gx_job_plain=("${@:4}") gx_job_special=(${2:+"$2"} ${3:+"$3"})
 [[ $1 == braceexpand:hashall:interactive-comments ]] || gx_job_special+=("SHELLOPTS=$1")
 # One redirection for all, since each flushes the job's log, which is a request on FUSE.
-for gx_ in : break cd command continue dd echo env eval exec exit export false hash head jobs kill local \
-	ls mapfile mkdir printf read return set shift sleep stat trap true unset wait; do
-	if builtin declare -F "$gx_"; then
-		gx_job_functions+="$(builtin declare -f "$gx_")"$'\n'"builtin export -f $gx_"$'\n'
-		builtin unset -f "$gx_"
-	fi
-done >/dev/null
+# Most jobs have no function at all, which compgen can tell where bash was built with it.
+if builtin compgen -A function || ! builtin compgen -W word; then
+	for gx_ in : break cd command continue dd echo env eval exec exit export false hash head jobs kill local \
+		ls mapfile mkdir printf read return set shift sleep stat trap true unset wait; do
+		if builtin declare -F "$gx_"; then
+			gx_job_functions+="$(builtin declare -f "$gx_")"$'\n'"builtin export -f $gx_"$'\n'
+			builtin unset -f "$gx_"
+		fi
+	done
+fi >/dev/null
 export -n SHELLOPTS grid_index grid_job
 PATH=/usr/bin:/bin:$PATH LC_ALL=C IFS=$' \t\n'
 
