@@ -8,13 +8,15 @@ const (
 	WatchdogChecks = 20
 	// WatchdogMaxTick keeps the watchdog under a thousandth of a core on a busy node.
 	WatchdogMaxTick = 30 * time.Second
-	// WatchdogMinTick bounds the cost of a small limit. A wait is also cut into naps of this
-	// length, since a suspension shows only as a nap that ends late.
+	// WatchdogMinTick bounds the cost of a small limit.
 	WatchdogMinTick = time.Second
 	// WatchdogStepTick replaces WatchdogMinTick as an attempt begins, to time a first step of a second.
 	WatchdogStepTick = 100 * time.Millisecond
 	// WatchdogAgeShare lets that tick grow to a fiftieth of the attempt's age, which is the error of a first step.
 	WatchdogAgeShare = 50
+	// WatchdogNap cuts a wait into parts, since a suspension shows only as one that ends late. Each
+	// costs about half a millisecond.
+	WatchdogNap = 5 * time.Second
 	// WatchdogLate is how late a nap may end on a node that is only busy.
 	WatchdogLate = 500 * time.Millisecond
 	// WatchdogBeatTicks makes a heartbeat one write in two minutes at the longest tick.
@@ -24,6 +26,8 @@ const (
 	WatchdogIdleShare = 200
 	// WatchdogBytesPerMS counts reading and writing as CPU time, so that a transfer of over 64 kB/s is work.
 	WatchdogBytesPerMS = 12_800
+	// WatchdogFewBytes is about where grep, with the programs around it, gets cheaper than bash.
+	WatchdogFewBytes = 4096
 	// WatchdogChunkBytes bounds grep's memory, which is the job's, on a file without newlines.
 	WatchdogChunkBytes = 8 << 20
 	// WatchdogLineBytes is as much of an unfinished line as is read again.

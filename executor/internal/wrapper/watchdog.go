@@ -7,7 +7,8 @@ import (
 )
 
 // watchdogSource follows the wrapper in a script that has an attempt with rules.
-var watchdogSource = parts()["watchdog"] + parts()["watchdog_tree"] + parts()["watchdog_files"] + parts()["watchdog_rules"] + watchdogSettings()
+var watchdogSource = parts()["watchdog"] + parts()["watchdog_tree"] + parts()["watchdog_files"] +
+	parts()["watchdog_rules"] + parts()["watchdog_signal"] + watchdogSettings()
 
 func watchdogSettings() string {
 	var out []byte
@@ -20,10 +21,12 @@ func watchdogSettings() string {
 		{"min_tick", defaults.WatchdogMinTick.Milliseconds()},
 		{"step_tick", defaults.WatchdogStepTick.Milliseconds()},
 		{"age_share", defaults.WatchdogAgeShare},
+		{"max_nap", defaults.WatchdogNap.Milliseconds()},
 		{"late", defaults.WatchdogLate.Milliseconds()},
 		{"beat_ticks", defaults.WatchdogBeatTicks},
 		{"idle_share", defaults.WatchdogIdleShare},
 		{"bytes_per_ms", defaults.WatchdogBytesPerMS},
+		{"few_bytes", defaults.WatchdogFewBytes},
 		{"chunk_bytes", defaults.WatchdogChunkBytes},
 		{"line_bytes", defaults.WatchdogLineBytes},
 	} {

@@ -22,7 +22,7 @@ while :; do sleep 0.05; done
 // onTimer holds the timer back until the program is ready, through a clock that the test owns.
 func (w *watched) onTimer() (fire func()) {
 	w.prelude = "fired=" + rundir.Quote(w.in("fired"))
-	w.set["min_tick"] = "20\n" + `eval "real_$(declare -f gx_wd_timer)"; gx_wd_timer() { until [[ -e $fired ]]; do gx_wd_nap 20 || exit; done; real_gx_wd_timer; }`
+	w.set["max_nap"] = "20\n" + `eval "real_$(declare -f gx_wd_timer)"; gx_wd_timer() { until [[ -e $fired ]]; do gx_wd_nap 20 || exit; done; real_gx_wd_timer; }`
 	return func() { w.write(w.in("fired"), "") }
 }
 

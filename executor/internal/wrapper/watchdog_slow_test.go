@@ -1,11 +1,16 @@
 package wrapper
 
 import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 )
@@ -15,18 +20,12 @@ var slowRules = Rules{Step: "^step [0-9]+$", Slow: 150 * time.Millisecond, SlowS
 
 func TestSlowStepsInARowKill(t *testing.T) {
 	for name, step := range map[string]string{
-		"on standard output": "echo step $i",
 		"on standard error":  "echo step $i >&2",
-		"in a log":           "echo step $i >>a.log",
 		"in two places":      "echo step $i; echo step $i >>a.log",
 		"in a rewritten log": "echo step $i >a.log",
-		"in a log for each":  "echo step $i >$i.log",
-		"written in pieces":  "printf st; ticks 1; echo ep $i",
-		"amid other bytes":   `head -c 30000 /dev/zero; printf '\n\377step 1\nstep %d\nsteps' $i`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWatched(t)
-			w.set["chunk_bytes"], w.set["line_bytes"] = "20000", "100"
 			w.watch(Attempt{Rules: slowRules, Script: ticks + "for ((i = 1; ; i++)); do " + step + "; ticks 4; done"}).wait()
 			m := w.marker()
 			assert.Equal(t, rundir.Report{Code: 143, Slow: true}, m.Report)
@@ -36,46 +35,109 @@ func TestSlowStepsInARowKill(t *testing.T) {
 	}
 }
 
-func TestStepsAreJudgedByTheFirst(t *testing.T) {
+func TestASuspensionMakesNoStepSlow(t *testing.T) {
 	w := newWatched(t)
-	rules := Rules{Step: "step", SlowFactor: 1.5, SlowSteps: 2}
-	w.watch(Attempt{Rules: rules, Script: ticks + `ticks 1; printf 'step\nstep\n'; for ((i = 4; ; i *= 2)); do ticks $i; echo step; done`}).wait()
-	m := w.marker()
-	assert.True(t, m.Slow)
-	assert.Contains(t, m.Why, "(1.5 times a first step of at most ")
+	w.succeeds(w.watch(Attempt{Rules: slowRules, Script: ticks + `sleep 600 & kill -STOP $!; ticks 1
+		for i in 1 2 3; do echo step 1; ticks 4; done; kill -KILL $!`}))
 }
 
-func TestWhatIsNoRunOfSlowStepsSurvives(t *testing.T) {
-	const quick = `echo -n $'step 1\nstep 2\n'; `
-	for name, script := range map[string]string{
-		"one slow step":                  "echo step 1; ticks 12; echo step 2; ticks 2",
-		"a slow start and a slow end":    "ticks 4; echo step 1; ticks 4; echo step 2; ticks 6",
-		"slow steps between quick ones":  strings.Repeat(quick+"ticks 4; ", 4),
-		"quick steps in separate writes": strings.Repeat("echo step 1; nap 0.01; echo step 1; nap 0.01; echo step 1; ticks 4; ", 3),
-		"lines that do not match":        strings.Repeat("printf 'step 1'; ticks 4; echo x; ", 4),
-		"a log that is only touched":     "echo step 1 >a.log; " + strings.Repeat("ticks 4; touch a.log; ", 4),
-		"a suspension in each step": `for i in 1 2 3; do
-			sleep 600 & kill -STOP $!; ticks 1; echo step 1; ticks 4; done; echo step 1; ticks 2; kill -KILL $(jobs -p)`,
+// inWatchdog runs text among the watchdog's functions, with these rules, and returns what it prints.
+func inWatchdog(t *testing.T, r Rules, text string) string {
+	dir := t.TempDir()
+	cmd := exec.Command(bash(), "-s")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "LC_ALL=C")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf("set -f\n%s\ngx_dir=. gx_cwd=. gx_rules=(%s)\ntest_it() {\n%s\nexit 0\n}\ngx_wd_run test_it",
+		watchdogSource, appendWords(nil, r.words()), text))
+	out, err := cmd.Output()
+	require.NoError(t, err)
+	return string(out)
+}
+
+func TestStepsAreJudgedInTheTasksFavour(t *testing.T) {
+	byTime, byFirst := Rules{Slow: 2500 * time.Millisecond, SlowSteps: 3}, Rules{SlowFactor: 2, SlowSteps: 2}
+	// A character is a tick of a second: how many lines it found, "?" if it may have missed some,
+	// or "c" if they came with a new file. Each case that dies does so at its last tick.
+	for name, c := range map[string]struct {
+		rules      Rules
+		ticks, why string
+	}{
+		"slow steps":                    {byTime, "1...1...1...1", "3 steps in a row took over 2.5s each; the last took at least 3s"},
+		"steps that may be fast enough": {byTime, "1..1..1..1..1..1", ""},
+		"one slow step":                 {byTime, "1" + strings.Repeat(".", 99) + "1", ""},
+		"a slow start and a slow end":   {byTime, ".....1...1...1.........", ""},
+		"occasional slow steps":         {byTime, "1...1...11...1...11...1", ""},
+		"two steps in a tick":           {byTime, "1...1...1...2...1...1", ""},
+		"lines that may be lost":        {byTime, "1...1...1.?.1", ""},
+		"slower than the first": {
+			byFirst, "1.1.......1.......1", "2 steps in a row took over 6s each (2 times a first step of at most 3s); the last took at least 7s",
+		},
+		"maybe no slower than the first": {byFirst, "1.1......1......1......1", ""},
+		"a first step within a tick": {
+			byFirst, "2...1...1", "2 steps in a row took over 2s each (2 times a first step of at most 1s); the last took at least 3s",
+		},
+		"and steps of two ticks": {byFirst, "2..1..1..1..1", ""},
+		"old lines in a new log": {byFirst, "c...1...1...1...1", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			w := newWatched(t)
-			rules := slowRules
-			if strings.Contains(name, "separate") {
-				rules.SlowSteps = 3
+			t.Parallel()
+			got := inWatchdog(t, c.rules, `ticks='`+c.ticks+`'; gx_wd_clock() { :; }
+				for ((i = 0; i < ${#ticks}; i++)); do
+					gx_wd_read_at=$((i * 1000)) gx_wd_time=$((i * 1000 + 1000)) gx_wd_counted=$((i * 1000 + 1000))
+					gx_wd_lines=0 gx_wd_missed= gx_wd_copied=
+					case ${ticks:i:1} in [12]) gx_wd_lines=${ticks:i:1} ;; c) gx_wd_lines=2 gx_wd_copied=1 ;; '?') gx_wd_missed=1 ;; esac
+					gx_wd_judge_steps $((i * 1000)) && echo "$((i + 1)) $gx_wd_why" && break
+				done`)
+			if c.why == "" {
+				assert.Empty(t, got)
+			} else {
+				assert.Equal(t, fmt.Sprintln(len(c.ticks), c.why), got)
 			}
-			w.succeeds(w.watch(Attempt{Rules: rules, Script: ticks + script}))
 		})
 	}
 }
 
-// Taken for a first step, these lines would make the real ones slow.
-func TestAnEarlierAttemptsLinesAreNoSteps(t *testing.T) {
-	for name, begin := range map[string]string{"left in place": "", "copied in": "ticks 1; cp a.log b; mv b b.log; "} {
+func TestEachMatchingLineIsFoundOnce(t *testing.T) {
+	if testing.Short() || runtime.GOOS != "linux" {
+		t.Skip("it starts hundreds of GNU programs")
+	}
+	changes := []struct{ text, found string }{
+		{`echo step 1 >.command.out`, "1"}, // and none of the earlier attempt's in old.log
+		{`:`, "0"},
+		{`echo step 2 >>old.log`, "1"},
+		{`printf 'other\nstep 3' >>old.log`, "0"},
+		{`printf 3 >>old.log`, "0"},
+		{`printf '\nste' >>old.log`, "1"},
+		{`printf 'p 4\n\n\n' >>old.log`, "1"},
+		{`printf 'step 5' >>old.log`, "0"},
+		{`echo x >>old.log`, "0"},
+		{`printf 'step 6\nstep 7\nstep 8\n' >>old.log`, "2"},
+		{`echo step 9 | tee -a old.log >>.command.err`, "1"},
+		{`{ head -c 50000 /dev/zero; printf '\n\377step 1\nstep 10\nst'; } >>old.log`, "1"},
+		{`{ echo ep 11; seq 9000; } >>old.log`, "1"},
+		{`touch -d yesterday old.log`, "0 missed"},
+		{`echo step 12 >old.log`, "1 missed"},
+		{`echo step 130 >old.log`, "1 missed"},
+		{`echo step 14 >new.log`, "1"},
+		{`seq -f 'step %g' 5 >copy.log`, "2 copied"},
+		{`mkfifo pipe.log; mkdir dir.log; ln -s new.log link.log`, "0"},
+		{`rm copy.log`, "0 missed"},
+	}
+	for name, few := range map[string]string{"by bash": "4096", "by grep": "0"} {
 		t.Run(name, func(t *testing.T) {
-			w := newWatched(t)
-			w.write(w.in("a.log"), strings.Repeat("step 1\n", 10))
-			rules := Rules{Step: "step", SlowFactor: 3, SlowSteps: 2, Watch: []string{"*.log"}}
-			w.succeeds(w.watch(Attempt{Rules: rules, Script: ticks + begin + strings.Repeat("ticks 9; echo step >>a.log; ", 3) + "ticks 2"}))
+			t.Parallel()
+			text, want := "", ""
+			for _, c := range changes {
+				text += c.text + "; look\n"
+				want += c.found + "\n"
+			}
+			assert.Equal(t, want, inWatchdog(t, slowRules, `gx_wd_chunk_bytes=20000 gx_wd_line_bytes=100 gx_wd_few_bytes=`+few+`
+				local -A gx_wd_offsets gx_wd_versions gx_wd_heads
+				look() {
+					gx_wd_stat_files && gx_wd_read_steps
+					echo $((gx_wd_lines > 2 ? 2 : gx_wd_lines)) ${gx_wd_missed:+missed} ${gx_wd_copied:+copied}
+				}
+				seq -f 'step %g' 5 >old.log; touch -d '1 hour' .command.begin; touch .command.err
+				`+text))
 		})
 	}
 }

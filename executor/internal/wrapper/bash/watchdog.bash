@@ -42,36 +42,6 @@ gx_wd_run() {
 	while gx_wd_nap 86400000; do :; done
 }
 
-# A scheduler's clock stands still in a suspension. The guard's, which keeps gx_limit, does not.
-gx_wd_timer() {
-	local gx_left gx_nap gx_comm gx_stat
-	gx_clock
-	gx_left=$((gx_job_start + gx_rules[7] / 1000000 - gx_now))
-	gx_wd_clock
-	while ((gx_left > 0)); do
-		gx_nap=$((gx_left < gx_wd_min_tick ? gx_left : gx_wd_min_tick))
-		gx_wd_nap "$gx_nap" || exit
-		((gx_limit == 0 && gx_wd_elapsed > gx_nap + gx_wd_min_tick)) && gx_wd_elapsed=$((gx_nap + gx_wd_min_tick))
-		((gx_wd_elapsed < 0)) || gx_left=$((gx_left - gx_wd_elapsed))
-	done
-	gx_wd_find_listeners "${gx_rules[6]}"
-	gx_wd_is_alive "$gx_group" || return
-	echo "told ${gx_wd_listeners[*]};"
-	gx_wd_tell_listeners
-	echo finished
-}
-
-gx_wd_tell_listeners() {
-	kill -s "${gx_rules[6]}" -- "${gx_wd_listeners[@]}"
-	kill -s CONT -- "-$gx_group" "${gx_wd_listeners[@]}"
-}
-
-# Takes a process, or a group with a minus sign.
-gx_wd_is_alive() {
-	local gx_comm gx_stat
-	if [[ $1 != -* ]] && gx_wd_has_proc; then gx_wd_read_stat "$1"; else kill -0 -- "$1"; fi
-}
-
 gx_wd_close() {
 	local gx_fd
 	for gx_fd; do exec {gx_fd}>&-; done
@@ -142,21 +112,6 @@ gx_wd_dismiss() {
 	esac
 	[[ $gx_verb == gone ]] || kill -s KILL -- "-$1"
 	gx_wd_close "$2" "$3"
-}
-
-gx_wd_await_savers() {
-	local gx_i gx_pause=5
-	for ((gx_i = 0; gx_i < ${#gx_wd_savers[@]}; gx_i++)); do
-		while gx_wd_is_alive "${gx_wd_savers[gx_i]}"; do
-			gx_clock
-			if ((gx_wd_deadline > 0 && gx_now >= gx_wd_deadline)); then
-				kill -s KILL -- "${gx_wd_savers[gx_i]}"
-				break
-			fi
-			gx_sleep "$gx_pause"
-			gx_pause=$((gx_pause < 100 ? 2 * gx_pause : gx_pause))
-		done
-	done
 }
 
 gx_watchdog_stop() {

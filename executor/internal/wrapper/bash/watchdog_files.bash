@@ -50,6 +50,27 @@ gx_wd_grep() {
 	done
 }
 
+# Does the same for a few lines with one program in place of four, or fails and changes nothing.
+gx_wd_match_few() {
+	local gx_text gx_line gx_count=$(($2 - gx_offset)) gx_hits=0 gx_rest='' IFS=$'\n'
+	((gx_count <= gx_wd_few_bytes)) || return
+	gx_text=$(exec dd if="$1" iflag=skip_bytes,count_bytes bs=64K skip="$gx_offset" count="$gx_count") || return
+	# $(...) drops newlines at the end, and NULs. Splitting would drop empty lines.
+	((${#gx_text} >= gx_count - 1)) && [[ ! '' =~ $gx_wd_step ]] || return
+	if ((${#gx_text} == gx_count)); then
+		[[ $gx_text =~ [^$IFS]*$ ]]
+		gx_rest=${BASH_REMATCH[0]}
+	fi
+	for gx_line in ${gx_text:0:${#gx_text}-${#gx_rest}}; do
+		[[ $gx_line =~ $gx_wd_step ]]
+		case $? in
+		0) ((++gx_hits < 2)) || break ;;
+		2) return 1 ;;
+		esac
+	done
+	gx_matches=$gx_hits gx_offset=$(($2 - ${#gx_rest}))
+}
+
 # Sets gx_wd_lines to the most new matching lines in any one file, since tee shows a step twice.
 # gx_wd_missed says that lines may have been lost, gx_wd_unread that some wait to be read, and
 # gx_wd_copied that some may be old ones.
@@ -79,7 +100,7 @@ gx_wd_read_steps() {
 		elif (($2 == ${gx_wd_versions[$gx_id]% *})); then
 			gx_wd_missed=1
 		fi
-		if ((gx_offset >= $2)) || gx_wd_grep "$gx_file" "$2"; then
+		if ((gx_offset >= $2)) || gx_wd_match_few "$gx_file" "$2" || gx_wd_grep "$gx_file" "$2"; then
 			# shellcheck disable=SC2004 # The arrays are associative.
 			gx_wd_offsets[$gx_id]=$gx_offset gx_wd_versions[$gx_id]="$2 $4" gx_wd_heads[$gx_id]=$gx_head
 		else

@@ -38,12 +38,12 @@ gx_wd_choose_tick() {
 	fi
 }
 
-# Waits a tick, and sets gx_wd_napped to as much of it as no suspension can have taken.
+# Waits a tick, and sets gx_wd_napped to its naps that ended on time, and so were not suspended.
 gx_wd_wait_tick() {
 	local gx_left gx_nap
 	gx_wd_napped=0
 	for ((gx_left = gx_wd_tick; gx_left > 0; gx_left -= gx_nap)); do
-		gx_nap=$((gx_left < gx_wd_min_tick ? gx_left : gx_wd_min_tick))
+		gx_nap=$((gx_left < gx_wd_max_nap ? gx_left : gx_wd_max_nap))
 		gx_wd_nap "$gx_nap" || exit
 		((gx_wd_elapsed > gx_nap + gx_wd_late)) || gx_wd_napped=$((gx_wd_napped + gx_nap))
 	done
@@ -124,7 +124,7 @@ gx_wd_signal_tree() {
 # Succeeds once the tree is empty, and fails after so many milliseconds.
 gx_wd_await_tree() {
 	local gx_left=$1 gx_pause=20
-	while gx_wd_scan; ((${#gx_wd_ours[@]})); do
+	while gx_wd_scan new; ((${#gx_wd_ours[@]})); do
 		((gx_left > 0)) && gx_wd_nap "$gx_pause" || return
 		[[ -z $2 ]] || gx_wd_signal_tree "$2"
 		gx_left=$((gx_left - gx_pause)) gx_pause=$((gx_pause < 200 ? 2 * gx_pause : gx_pause))
@@ -134,9 +134,9 @@ gx_wd_await_tree() {
 # Saves the evidence, and ends the tree unless a closer look, after that, shows a reason to wait.
 gx_wd_kill() {
 	local gx_text gx_comm gx_stat
-	gx_text=$(gx_wd_print_tree)
+	gx_text=$(gx_wd_scan all; gx_wd_print_tree)
 	echo -E "$1 on $gx_host: $gx_wd_why"$'\n\n'"$gx_text" >"$gx_dir/.command.stuck"
-	gx_wd_look closely
+	gx_wd_look all
 	if ! gx_wd_read_stat "$gx_group" || { [[ $1 == idle ]] && ! gx_wd_judge_idle 0; }; then
 		rm -f -- "$gx_dir/.command.stuck"
 		gx_wd_quiet=0 gx_wd_quiet_checks=0
@@ -145,7 +145,9 @@ gx_wd_kill() {
 	# The wrapper must have this before it sees the command end.
 	echo "$1 ${!gx_wd_ours[*]};$gx_wd_why"
 	gx_wd_signal_tree TERM
-	if ! gx_wd_await_tree "$gx_kill_grace"; then
+	gx_wd_await_tree "$gx_kill_grace"
+	gx_wd_scan all
+	if ((${#gx_wd_ours[@]})); then
 		gx_wd_signal_tree KILL
 		gx_wd_await_tree "$gx_leftover_wait" KILL
 	fi
@@ -155,7 +157,7 @@ gx_wd_kill() {
 
 gx_wd_watchdog() {
 	local gx_comm gx_stat gx_was_clear='' gx_credit gx_before gx_look_at gx_beats=0 gx_next_beat=0 gx_longest
-	local -A gx_wd_ours=() gx_wd_afar=() gx_wd_others=() gx_wd_totals=() gx_wd_offsets=() gx_wd_versions=() gx_wd_heads=()
+	local -A gx_wd_ours=() gx_wd_afar=() gx_wd_totals=() gx_wd_offsets=() gx_wd_versions=() gx_wd_heads=()
 	gx_wd_read_stat "$gx_group" || return
 	gx_wd_born=${gx_stat[19]} gx_wd_counted=0 gx_wd_napped=0 gx_wd_tick=0
 	gx_wd_clock
@@ -168,7 +170,7 @@ gx_wd_watchdog() {
 	gx_longest=$((gx_longest < gx_wd_min_tick ? gx_wd_min_tick : gx_longest > gx_wd_max_tick ? gx_wd_max_tick : gx_longest))
 	while :; do
 		gx_look_at=$gx_wd_time gx_before=$gx_wd_counted gx_credit=0
-		gx_wd_look
+		gx_wd_look new
 		[[ $gx_was_clear && -z $gx_wd_held$gx_wd_outage ]] && gx_credit=$gx_wd_napped
 		gx_wd_counted=$((gx_wd_counted + gx_credit)) gx_was_clear=1
 		[[ $gx_wd_held$gx_wd_outage ]] && gx_was_clear=

@@ -2,11 +2,9 @@
 #
 # shellcheck shell=bash
 # shellcheck disable=SC2034,SC2154 # The wrapper and the watchdog's files share their variables.
+# shellcheck disable=SC2004 # The arrays of processes are associative.
 
 gx_wd_proc=/proc
-# Asking kill -l would take a fork, which can block on a frozen FUSE mount.
-builtin declare -A gx_wd_signal_numbers
-gx_wd_signal_numbers=([HUP]=1 [INT]=2 [QUIT]=3 [USR1]=10 [USR2]=12 [ALRM]=14 [TERM]=15 [XCPU]=24)
 
 # With the task's name, this tells our processes from others once they have lost their parent.
 gx_wd_mark=GRIDEXEC_JOB_MARK=$$.$RANDOM.$RANDOM
@@ -38,54 +36,79 @@ gx_wd_is_marked() {
 	((gx_found == 2))
 }
 
-# Tells a daemon of the command's own from what a scheduler's daemon has started for it, as under srun.
-gx_wd_is_orphan() {
+gx_wd_is_in_our_cgroup() {
 	local gx_theirs gx_mine
 	IFS= read -r -d '' gx_theirs <"$gx_wd_proc/$1/cgroup"
 	IFS= read -r -d '' gx_mine <"$gx_wd_proc/self/cgroup"
-	[[ $gx_theirs == "$gx_mine" ]] && gx_wd_read_stat "$2" && ((gx_stat[19] <= gx_wd_born))
+	[[ $gx_theirs == "$gx_mine" ]]
 }
 
-# Sorts the processes into gx_wd_ours, the tree; gx_wd_afar, which work for it outside it; and
-# gx_wd_others, which are not read again, since that would be most of the cost. The first two
-# hold start times, the last groups. Without gx_wd_born it reads no environment, which can block.
-gx_wd_scan() {
-	local gx_pid gx_all gx_comm gx_stat gx_pgid gx_old=()
-	local -A gx_new=()
+gx_wd_list_all() {
 	set +f
-	gx_all=("$gx_wd_proc"/[0-9]*)
+	gx_pids=("$gx_wd_proc"/[0-9]*)
 	set -f
-	for gx_pid in "${gx_all[@]#"$gx_wd_proc"/}"; do
-		if [[ ${gx_wd_others[$gx_pid]} ]]; then
-			continue
-		elif ! gx_wd_read_stat "$gx_pid"; then
+	gx_pids=("${gx_pids[@]#"$gx_wd_proc"/}")
+}
+
+# Sets gx_pids to the known processes and the user's new ones. Numbers are given out in turn, so
+# the node's other processes cost nothing.
+gx_wd_list_new() {
+	local gx_pid gx_from=${gx_wd_last_pid:-$gx_group} gx_to gx_pattern='[0-9]*' gx_paths
+	gx_pids=("${!gx_wd_ours[@]}" "${!gx_wd_afar[@]}")
+	[[ $gx_wd_last_pid ]] || gx_pids+=("$gx_group")
+	read -r _ _ _ _ gx_to <"$gx_wd_proc/loadavg" || return
+	gx_wd_last_pid=$gx_to
+	if ((gx_from >= 100 && gx_to >= gx_from && gx_to - gx_from < 2000)); then
+		gx_pattern=
+		for ((gx_pid = gx_from / 100; gx_pid <= gx_to / 100; gx_pid++)); do gx_pattern+="|$gx_pid"; done
+		gx_pattern="@(${gx_pattern#|})??"
+	fi
+	set +f
+	# shellcheck disable=SC2206 # It is a pattern.
+	gx_paths=("$gx_wd_proc"/$gx_pattern)
+	set -f
+	[[ ${gx_paths[0]} == *[0-9] ]] || return 0
+	for gx_pid in "${gx_paths[@]#"$gx_wd_proc"/}"; do
+		((gx_from <= gx_to ? gx_pid > gx_from : gx_pid > gx_from || gx_pid <= gx_to)) && [[ -O $gx_wd_proc/$gx_pid ]] && gx_pids+=("$gx_pid")
+	done
+}
+
+# Sorts "all" or "new" processes into gx_wd_ours, the tree, and gx_wd_afar, which a scheduler's
+# daemon has started for it, as under srun. Both hold start times. Without gx_wd_born, the
+# command's own, it reads no environment, which can block.
+gx_wd_scan() {
+	local gx_pid gx_pids gx_comm gx_stat gx_near=() gx_far=()
+	local -A gx_new=()
+	"gx_wd_list_$1"
+	for gx_pid in "${gx_pids[@]}"; do
+		if ! gx_wd_read_stat "$gx_pid"; then
 			continue
 		elif [[ ${gx_wd_ours[$gx_pid]} == "${gx_stat[19]}" || ${gx_stat[2]} == "$gx_group" ]]; then
-			gx_old+=("$gx_pid=${gx_stat[19]}")
-		else
+			gx_near+=("$gx_pid=${gx_stat[19]}")
+		elif [[ ${gx_wd_afar[$gx_pid]} == "${gx_stat[19]}" ]]; then
+			gx_far+=("$gx_pid=${gx_stat[19]}")
+		elif ((gx_stat[19] >= ${gx_wd_born:-0})); then
 			gx_new[$gx_pid]="${gx_stat[1]} ${gx_stat[2]} ${gx_stat[19]}"
 		fi
 	done
 	gx_wd_ours=() gx_wd_afar=()
-	for gx_pid in "${gx_old[@]}"; do gx_wd_ours[${gx_pid%=*}]=${gx_pid#*=}; done
+	for gx_pid in "${gx_near[@]}"; do gx_wd_ours[${gx_pid%=*}]=${gx_pid#*=}; done
+	for gx_pid in "${gx_far[@]}"; do gx_wd_afar[${gx_pid%=*}]=${gx_pid#*=}; done
 	gx_wd_adopt
+	[[ $gx_wd_born ]] || return 0
 	for gx_pid in "${!gx_new[@]}"; do
-		# shellcheck disable=SC2086 # Numbers.
+		# shellcheck disable=SC2086 # PARENT GROUP START
 		set -- ${gx_new[$gx_pid]}
-		[[ $gx_wd_born && $3 -ge $gx_wd_born ]] || continue
 		# One that shares its parent's group is whatever its parent is.
-		[[ ${gx_wd_others[$1]} != "$2" && ${gx_new[$1]} != *" $2 "* ]] || continue
+		[[ ${gx_new[$1]} != *" $2 "* ]] || continue
+		gx_wd_read_stat "$1"
+		[[ ${gx_stat[2]} != "$2" ]] || continue
 		gx_wd_is_marked "$gx_pid" || continue
-		if gx_wd_is_orphan "$gx_pid" "$1"; then gx_wd_ours[$gx_pid]=$3; else gx_wd_afar[$gx_pid]=$3; fi
+		# An orphan has passed to a process that is older than the command.
+		if ((gx_stat[19] < gx_wd_born)) && gx_wd_is_in_our_cgroup "$gx_pid"; then gx_wd_ours[$gx_pid]=$3; else gx_wd_afar[$gx_pid]=$3; fi
 		unset "gx_new[$gx_pid]"
 	done
 	gx_wd_adopt
-	for gx_pid in "${!gx_new[@]}"; do
-		gx_pgid=${gx_new[$gx_pid]#* }
-		gx_wd_others[$gx_pid]=${gx_pgid% *}
-	done
-	# An ended process's number may come round again.
-	((${#gx_wd_others[@]} <= ${#gx_all[@]} * 5 / 4)) || gx_wd_others=()
 }
 
 # Moves from gx_new the children and the group mates of those that are known.
@@ -128,12 +151,11 @@ gx_wd_note_state() {
 }
 
 # Sets gx_wd_held, gx_wd_running and gx_wd_used, the milliseconds of CPU since the last call.
-# With an argument it trusts no earlier scan, and looks at every thread.
+# With "all" in place of "new", it also looks at every thread.
 gx_wd_survey() {
 	local gx_pid gx_key gx_comm gx_stat gx_total gx_read gx_written gx_path gx_paths gx_totals=()
 	gx_wd_held='' gx_wd_running='' gx_wd_used=0
-	[[ -z $1 ]] || gx_wd_others=()
-	gx_wd_scan
+	gx_wd_scan "$1"
 	for gx_pid in "${!gx_wd_ours[@]}" "${!gx_wd_afar[@]}"; do
 		gx_wd_read_stat "$gx_pid" || continue
 		gx_wd_note_state "$gx_pid"
@@ -145,7 +167,7 @@ gx_wd_survey() {
 		gx_totals+=("$gx_key=$gx_total")
 		gx_total=$((gx_total - ${gx_wd_totals[$gx_key]:-0}))
 		((gx_total > 0)) && gx_wd_used=$((gx_wd_used + gx_total))
-		[[ $1 && ${gx_stat[17]} -gt 1 ]] || continue
+		[[ $1 == all && ${gx_stat[17]} -gt 1 ]] || continue
 		set +f
 		gx_paths=("$gx_wd_proc/$gx_pid"/task/*)
 		set -f
@@ -184,39 +206,4 @@ gx_wd_print_tree() {
 	done
 	printf '%7s %7s %7s %-5s %7s %8s %-24s %s\n' PID PARENT GROUP STATE THREADS CPU_S WAITS_IN COMMAND
 	for gx_pid in "${gx_roots[@]}"; do gx_wd_print_process "$gx_pid" ''; done
-}
-
-# Sets gx_wd_listeners to the processes of the tree that are ready for this signal, else to the group.
-gx_wd_find_listeners() {
-	local gx_pid gx_comm gx_stat gx_text gx_bit gx_masked gx_caught gx_shell gx_maybe=() gx_wd_born='' IFS=$' \t\n'
-	local -A gx_wd_ours=() gx_wd_afar=() gx_wd_others=()
-	gx_wd_listeners=()
-	for gx_pid in "${gx_wd_savers[@]}"; do
-		gx_wd_read_stat "$gx_pid" && gx_wd_ours[$gx_pid]=${gx_stat[19]}
-	done
-	gx_wd_has_proc && gx_wd_scan
-	gx_bit=$((1 << (${gx_wd_signal_numbers[$1]} - 1)))
-	for gx_pid in "${!gx_wd_ours[@]}"; do
-		gx_text=
-		IFS= read -r -d '' gx_text <"$gx_wd_proc/$gx_pid/status"
-		[[ $gx_text =~ SigBlk:.[0-9a-f]*([0-9a-f]{8}).*SigCgt:.[0-9a-f]*([0-9a-f]{8}) ]] || continue
-		gx_masked=$((16#${BASH_REMATCH[1]})) gx_caught=$((16#${BASH_REMATCH[2]}))
-		gx_wd_read_stat "$gx_pid" || continue
-		# A shell blocks signals for a moment whenever it starts a program.
-		[[ $gx_comm == bash || $gx_comm == sh || $gx_comm == dash || $gx_comm == *.sh ]] && gx_masked=0 gx_shell=1 || gx_shell=
-		# It catches INT by itself. With a trap on EXIT, bash catches this set, give or take
-		# HUP, INT, QUIT and CHLD, and dies of them.
-		if ((gx_caught & gx_bit)) && { [[ $gx_shell && $1 == INT ]] || (((gx_caught | 16#10007) == 16#43817eff)); }; then
-			gx_maybe+=("$gx_pid")
-		elif (((gx_masked | gx_caught) & gx_bit)); then
-			gx_wd_listeners+=("$gx_pid")
-		else
-			# sigwait hides what it waits for.
-			gx_text=
-			read -r gx_text <"$gx_wd_proc/$gx_pid/wchan"
-			[[ $gx_text == *sigtimedwait* ]] && gx_maybe+=("$gx_pid")
-		fi
-	done
-	((${#gx_wd_listeners[@]})) || gx_wd_listeners=("${gx_maybe[@]}")
-	((${#gx_wd_listeners[@]})) || gx_wd_listeners=("-$gx_group")
 }
