@@ -42,8 +42,8 @@ type line struct {
 // eachLine visits the lines that are not blank, and reads no further than the first error.
 func (f *File) eachLine(r io.Reader, visit func(line) error) error {
 	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(make([]byte, 64<<10), defaults.MaxLineBytes+len("\r\n"))
-	scanner.Split(splitLines)
+	scanner.Buffer(make([]byte, 64<<10), defaults.MaxLineBytes+len("\r\r\n"))
+	scanner.Split(new(splitter).split)
 	var encodings encodings
 	number, size := 0, 0
 	for scanner.Scan() {
@@ -51,6 +51,9 @@ func (f *File) eachLine(r io.Reader, visit func(line) error) error {
 		number, size = number+1, size+len(raw)
 		if size > defaults.MaxTaskFileBytes {
 			return fmt.Errorf("%s: larger than %d MiB, which is the limit; split it into several batches", f.Name, defaults.MaxTaskFileBytes>>20)
+		}
+		if number > defaults.MaxLines {
+			return fmt.Errorf("%s: more than %d lines, which is the limit; remove the empty ones, or split it into several batches", f.Name, defaults.MaxLines)
 		}
 		if err := f.checkText(number, raw); err != nil {
 			return err
@@ -83,19 +86,27 @@ func (f *File) tooLong(number int) error {
 	return f.errorf(number, "the line is longer than %d MiB, which is the limit; put a long command in a script file", defaults.MaxLineBytes>>20)
 }
 
-// splitLines keeps each line's end. A NUL also ends one, so that a binary file is not called one long line.
-func splitLines(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	end := bytes.IndexAny(data, "\n\r\x00") + 1
+// splitter remembers how much of a long line it has searched.
+type splitter struct{ searched int }
+
+// split keeps each line's end. A NUL also ends one, so that a binary file is not called one long line.
+func (s *splitter) split(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	at := bytes.IndexAny(data[s.searched:], "\n\r\x00")
+	end := s.searched + at + 1
 	switch {
-	case end == 0 && atEOF && len(data) > 0:
+	case at < 0 && atEOF && len(data) > 0:
 		end = len(data)
-	case end == 0 || data[end-1] == '\r' && end+2 > len(data) && !atEOF:
+	case at < 0:
+		s.searched = len(data)
+		return 0, nil, nil
+	case data[end-1] == '\r' && end+2 > len(data) && !atEOF:
 		return 0, nil, nil
 	case bytes.HasPrefix(data[end-1:], []byte("\r\n")):
 		end++
 	case bytes.HasPrefix(data[end-1:], []byte("\r\r\n")): // as Python's csv module writes on Windows
 		end += 2
 	}
+	s.searched = 0
 	return end, data[:end], nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -42,7 +43,7 @@ func TestEveryWayOfSavingAFileGivesTheSameTasks(t *testing.T) {
 		"a,b\n1,\"é €\"\n\n2,007\n":                                        "echo {b}",
 	} {
 		for _, file := range saved(t, text) {
-			f, err := read("f", file, Template{Script: script})
+			f, err := Read("f", iotest.OneByteReader(strings.NewReader(file)), executor.Task{}, Template{Script: script})
 			require.NoError(t, err, "%q", file)
 			assert.Equal(t, want, f.Tasks, "%q", file)
 			assert.Equal(t, []int{2, 4}, f.Lines, "%q", file)
@@ -75,6 +76,7 @@ func TestALimitIsNamedWithoutReadingTheRest(t *testing.T) {
 		{`{"command":"a","env":{"A":"` + value + `","B":"` + value + "\"}}\n", "{}\n", "", "environment has over 1048576 bytes", false},
 		{"", "a\n", "", "f:1000001: more than 1000000 tasks", true},
 		{"", "a\n", "echo {}", "f:1000001: more than 1000000 tasks", true},
+		{"", "\n", "", "more than 4000000 lines", true},
 		{"b\n", "a\n", "echo {b}", "more than 1000000 tasks", true},
 	} {
 		if c.slow && testing.Short() {

@@ -104,6 +104,31 @@ func TestBashSeesAnyValueAsLiteralTextInEveryPlace(t *testing.T) {
 	}
 }
 
+func TestAPlaceInsideAnotherIsFilledLiterallyOrRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a thousand processes")
+	}
+	t.Parallel()
+	filledPlaces := 0
+	for i, outer := range []string{
+		"(\n@\n)", "printf %s \"$(@\n)\"", "o=`@\n`; printf %s \"$o\"", "printf %s \"`@\n`\"", "printf %s \"${none:-$(@\n)}\"",
+		"head -c -1 <<OUTER\n$(@\n)\nOUTER", "case a in a) @\n;; esac", "o=([$((1))]=\"$(@\n)\"); printf %s \"${o[1]}\"",
+	} {
+		var script, want strings.Builder
+		for j, place := range places {
+			value := hostile.Example(i*len(places)+j) + `'"$(touch ran) *\`
+			place = strings.Replace(outer, "@", place, 1)
+			if filled, err := fill(place, value); err == nil {
+				filledPlaces++
+				fmt.Fprintf(&script, "printf %d; eval %s; echo\n", j, singleQuoted(filled))
+				fmt.Fprintf(&want, "%d<%s>\n", j, value)
+			}
+		}
+		assert.Equal(t, want.String(), bash(t, script.String()), outer)
+	}
+	assert.Greater(t, filledPlaces, 7*len(places))
+}
+
 func TestWhereBashReadsTwiceAValueIsHarmlessOrRefused(t *testing.T) {
 	t.Parallel()
 	var script strings.Builder

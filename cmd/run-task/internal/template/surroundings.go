@@ -39,6 +39,8 @@ func (p place) surroundings() surroundings {
 					s.refusal = errors.New("in backquotes that hold a backslash; write $(...) instead")
 				}
 			}
+		case *syntax.ArrayExpr:
+			s.indirect = s.indirect || nested // bash 5.2 misreads an escaped quote there
 		case *syntax.DblQuoted:
 			s.quoted = true
 		case *syntax.ParamExp:
