@@ -79,11 +79,24 @@ func (d Dir) Env(hash string) string { return d.join("env", hash) }
 // Jobs is the directory of the scripts and logs of submits.
 func (d Dir) Jobs() string { return d.join("jobs") }
 
-// Script is the copy of what one submit sent.
-func (d Dir) Script(token string) string { return d.join("jobs", token+".run") }
+// Script is the copy of what the submits of one Volume sent.
+func (d Dir) Script(volume string) string { return d.join("jobs", volume+".run") }
 
-// Log is what the jobs of one submit printed themselves.
-func (d Dir) Log(token string) string { return d.join("jobs", token+".log") }
+// Log is what the jobs of one Volume printed themselves.
+func (d Dir) Log(volume string) string { return d.join("jobs", volume+".log") }
+
+// Volume is the path in Jobs, without an extension, of a submit's files. A token ends in the
+// submit's number in the run. Where there is a submit for nearly every task, they share their files.
+func Volume(token string, shared bool) string {
+	number, _ := strconv.Atoi(token[strings.LastIndexByte(token, '-')+1:])
+	switch shard := number / defaults.ShardSize; {
+	case shared:
+		return fmt.Sprintf("%03d", shard)
+	case shard > 0:
+		return fmt.Sprintf("%03d/%s", shard, token)
+	}
+	return token
+}
 
 // Inbox is the directory of notices.
 func (d Dir) Inbox() string { return d.join("inbox") }
@@ -95,10 +108,13 @@ func (d Dir) Requests() string { return d.join("requests") }
 func (d Dir) Tasks() string { return d.join("tasks") }
 
 // Shard is a directory of attempts, which the owner makes.
-func (d Dir) Shard(n int) string { return d.join("tasks", fmt.Sprintf("%03d", n)) }
+func (d Dir) Shard(n int) string {
+	number := strconv.Itoa(n)
+	return strings.TrimSuffix(string(d), "/") + "/tasks/" + "000"[min(len(number), 3):] + number
+}
 
 // Attempt is the directory of one attempt, which the wrapper or a fence makes.
-func (d Dir) Attempt(id AttemptID) string { return filepath.Join(d.Shard(id.Shard()), id.String()) }
+func (d Dir) Attempt(id AttemptID) string { return d.Shard(id.Shard()) + "/" + id.String() }
 
 // File is one file of an attempt.
-func (d Dir) File(id AttemptID, name string) string { return filepath.Join(d.Attempt(id), name) }
+func (d Dir) File(id AttemptID, name string) string { return d.Attempt(id) + "/" + name }
