@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,9 +45,12 @@ func newBatch(tasks []Task, o SubmitOptions, scheduler grid.Scheduler) (*batch, 
 	// Not os.Getwd, which keeps symbolic links: a resume that came by another way would repeat every task.
 	cwd, cwdErr := syscall.Getwd()
 	settings := map[ledger.Settings]*ledger.Settings{}
+	var shared *ledger.Settings
 	ranks := map[string]int{}
+	b.Tasks = make([]core.NewTask, 0, len(tasks))
 	places := make(map[ledger.Text]int, len(tasks))
-	for i, t := range tasks {
+	for i := range tasks {
+		t := &tasks[i]
 		if err := t.check(); err != nil {
 			return nil, b.invalid(i, err)
 		}
@@ -54,13 +58,16 @@ func newBatch(tasks []Task, o SubmitOptions, scheduler grid.Scheduler) (*batch, 
 			return nil, b.invalid(i, fmt.Errorf("the current directory cannot be found: %w", cwdErr))
 		}
 		s := t.settings(b.Env.Hash)
-		if settings[s] == nil {
-			if err := scheduler.Check(t.Resources); err != nil {
-				return nil, b.invalid(i, err)
+		if shared == nil || *shared != s {
+			if shared = settings[s]; shared == nil {
+				if err := cmp.Or(t.checkSettings(), scheduler.Check(t.Resources)); err != nil {
+					return nil, b.invalid(i, err)
+				}
+				shared = new(s)
+				settings[s] = shared
 			}
-			settings[s] = &s
 		}
-		task := core.NewTask{Name: ledger.Text(t.Name), Definition: t.definition(cwd), Settings: settings[s]}
+		task := core.NewTask{Name: ledger.Text(t.Name), Definition: t.definition(cwd), Settings: shared}
 		if size := task.Definition.Size(); size > defaults.MaxTaskBytes {
 			return nil, b.invalid(i, fmt.Errorf("it has %d bytes, and the limit is %d; put its text in a script file", size, defaults.MaxTaskBytes))
 		}

@@ -39,7 +39,12 @@ func (t *Task) check() error {
 			return err
 		}
 	}
-	return cmp.Or(t.Retry.check(r), t.Kill.check(), t.Checkpoint.check(r))
+	return nil
+}
+
+// checkSettings is apart, since most tasks share theirs.
+func (t *Task) checkSettings() error {
+	return cmp.Or(t.Retry.check(&t.Resources), t.Kill.check(), t.Checkpoint.check(&t.Resources))
 }
 
 func (r *Retry) check(asked *Resources) error {

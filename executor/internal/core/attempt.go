@@ -88,6 +88,9 @@ func (c *Core) watch(s *ledger.Submit, index int) *job {
 		}
 	}
 	j.live = len(j.attempts)
+	if len(c.jobs) > 2*c.queue.inFlight {
+		c.dropDoneJobs()
+	}
 	c.jobs = append(c.jobs, j)
 	c.queue.inFlight++
 	c.queue.occupy(j.settings.Shape, 1)
@@ -121,6 +124,7 @@ func (c *Core) unwatch(a *attempt) {
 	c.inbox.stirredAt = c.now
 	j := a.job
 	if j.live--; j.live == 0 {
+		j.attempts = nil
 		c.queue.inFlight--
 		if !j.outOfReach {
 			c.queue.occupy(j.settings.Shape, -1)

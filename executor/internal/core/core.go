@@ -58,7 +58,7 @@ type Core struct {
 	// byID holds the attempts that evidence is sought for, and seekingLate counts the lost ones among them.
 	byID        map[rundir.AttemptID]*attempt
 	seekingLate int
-	// jobs holds those that have a live attempt, oldest first, and is tidied at each listing.
+	// jobs holds those that have a live attempt, oldest first, and some that no longer have.
 	jobs []*job
 	// restless holds the attempts that wait for a time or a listing. The rest cost nothing until there is news of them.
 	restless []*attempt

@@ -64,9 +64,13 @@ func (c *Core) listJobs() {
 	c.act(ListJobs{Began: c.moment, Expected: c.expected()})
 }
 
+func (c *Core) dropDoneJobs() {
+	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j.live == 0 })
+}
+
 // expected lists the jobs that the owner is waiting for.
 func (c *Core) expected() []grid.JobID {
-	c.jobs = slices.DeleteFunc(c.jobs, func(j *job) bool { return j.live == 0 })
+	c.dropDoneJobs()
 	var jobs []grid.JobID
 	for _, j := range c.jobs {
 		if j.submitted != never {

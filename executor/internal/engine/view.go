@@ -88,9 +88,10 @@ func (v *View) catchUp(ctx context.Context) error {
 // readJournal makes no file call under the lock, and shows all that it has read at once.
 func (v *View) readJournal() error {
 	var fresh *ledger.Ledger
+	var decoder ledger.Decoder
 	var news []func(*ledger.Ledger)
 	apply := func(seq uint64, payload []byte) error {
-		r, err := ledger.Decode(seq, payload)
+		r, err := decoder.Decode(seq, payload)
 		if err == nil {
 			news = append(news, func(l *ledger.Ledger) { l.Apply(seq, r) })
 		}

@@ -69,6 +69,12 @@ func (g *group) reset() { *g = group{lines: g.lines[:0], members: g.members[:0]}
 func (g *group) add(rec record, l line) {
 	g.first, g.last = rec.first, rec.last
 	to := len(g.lines) + len(l.raw)
+	if to >= cap(g.lines) {
+		g.lines = slices.Grow(g.lines, to) // append grows a large slice by too little
+	}
+	if len(g.members) == cap(g.members) {
+		g.members = slices.Grow(g.members, len(g.members)+1)
+	}
 	g.lines = append(append(g.lines, l.raw...), '\n')
 	g.members = append(g.members, member{seq: rec.seq, from: to - len(rec.payload), to: to, start: l.start, end: l.end, flaw: l.flaw})
 }

@@ -93,11 +93,13 @@ func (l *Ledger) share(s *Settings) *Settings {
 	if s == nil {
 		s = &Settings{}
 	}
-	if shared := l.settings[*s]; shared != nil {
-		return shared
+	if s != l.lastGiven {
+		if l.settings[*s] == nil {
+			l.settings[*s] = s
+		}
+		l.lastGiven, l.lastShared = s, l.settings[*s]
 	}
-	l.settings[*s] = s
-	return s
+	return l.lastShared
 }
 
 func (l *Ledger) define(d *Defined) {

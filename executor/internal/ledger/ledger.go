@@ -29,7 +29,9 @@ type Ledger struct {
 	byName   map[Text]*Task
 	submits  map[string]*Submit
 	settings map[Settings]*Settings // most tasks share theirs
-	changes  changeLog
+	// lastGiven, when last looked up there, gave lastShared.
+	lastGiven, lastShared *Settings
+	changes               changeLog
 }
 
 // Task is what the user asked for, and what has come of it.

@@ -1,8 +1,6 @@
 package ledger
 
 import (
-	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/gridexec/gridexec/executor/internal/rundir"
@@ -26,40 +24,6 @@ type Record struct {
 	Tidied    *Tidied    `json:"tidied,omitempty"`
 	Trouble   *Trouble   `json:"trouble,omitempty"`
 	Verdict   *Verdict   `json:"verdict,omitempty"`
-}
-
-// Encode gives the payloads of one group of the journal.
-func Encode(records []Record) ([][]byte, error) {
-	payloads := make([][]byte, len(records))
-	for i := range records {
-		var err error
-		if payloads[i], err = json.Marshal(&records[i]); err != nil {
-			return nil, err
-		}
-	}
-	return payloads, nil
-}
-
-// Decode reads one payload of the journal.
-func Decode(seq uint64, payload []byte) (r Record, err error) {
-	if err := json.Unmarshal(payload, &r); err != nil {
-		return r, fmt.Errorf("record %d of the journal: %w", seq, err)
-	}
-	return r, nil
-}
-
-// Replay returns a function that applies each payload of the journal to all the ledgers.
-func Replay(ledgers ...*Ledger) func(seq uint64, payload []byte) error {
-	return func(seq uint64, payload []byte) error {
-		r, err := Decode(seq, payload)
-		if err != nil {
-			return err
-		}
-		for _, l := range ledgers {
-			l.Apply(seq, r)
-		}
-		return nil
-	}
 }
 
 // Opened is an owner's first record.
