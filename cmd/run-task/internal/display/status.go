@@ -74,6 +74,9 @@ func Task(w io.Writer, s executor.Status, attempts []executor.Attempt) {
 // Attempt is an attempt's outcome, job and host, not yet escaped.
 func Attempt(a *executor.Attempt) string {
 	line := Outcome(a.State, a.Cause, a.ExitCode)
+	if a.Cause == executor.CauseNeverStarted {
+		line = string(a.Cause) // as for the rest of a pack, this need be no failure of anything
+	}
 	if a.JobID != "" {
 		line += ", job " + a.JobID
 	}

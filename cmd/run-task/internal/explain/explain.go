@@ -147,7 +147,7 @@ func (a *attempt) write(w io.Writer, latest bool) {
 	if a.PeakMemory > 0 {
 		used = append(used, display.Size(a.PeakMemory)+" of memory at its peak")
 	}
-	if a.CPU > 0 {
+	if a.CPU >= time.Second/10 {
 		used = append(used, display.Duration(a.CPU)+" of CPU time")
 	}
 	display.Field(w, "used", strings.Join(used, ", "))

@@ -32,7 +32,10 @@ type bar struct {
 	Final, Retried float64
 }
 
-const unknownHost = "(not known)"
+const (
+	unknownHost = "(not known)"
+	worstHosts  = 10
+)
 
 func (f *failures) add(t *task) {
 	if f.byCause == nil {
@@ -71,8 +74,8 @@ func (f *failures) add(t *task) {
 }
 
 func (f *failures) rankings() (byCause, byHost ranking) {
-	return rank(f.byCause, func(_ string, n *tally) string { return fmt.Sprint(n.failed) }),
-		rank(f.byHost, func(host string, n *tally) string {
+	return rank(f.byCause, len(f.byCause), func(_ string, n *tally) string { return fmt.Sprint(n.failed) }),
+		rank(f.byHost, worstHosts, func(host string, n *tally) string {
 			if host == unknownHost {
 				return fmt.Sprint(n.failed)
 			}
@@ -80,8 +83,7 @@ func (f *failures) rankings() (byCause, byHost ranking) {
 		})
 }
 
-func rank(tallies map[string]*tally, text func(string, *tally) string) (r ranking) {
-	const most = 14 // every cause has room
+func rank(tallies map[string]*tally, most int, text func(string, *tally) string) (r ranking) {
 	keys := slices.SortedFunc(maps.Keys(tallies), func(a, b string) int {
 		return cmp.Or(tallies[b].failed-tallies[a].failed, cmp.Compare(a, b))
 	})

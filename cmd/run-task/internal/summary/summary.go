@@ -128,5 +128,5 @@ func (s *Summary) writeNextSteps(w io.Writer, workdir string) {
 
 // Stopped reports whether a task was cancelled because its run stopped submitting.
 func Stopped(s executor.Status) bool {
-	return s.State == executor.Cancelled && strings.Contains(s.Detail, "stopped")
+	return s.State == executor.Cancelled && strings.Contains(s.Detail, "the run stopped")
 }

@@ -140,9 +140,9 @@ func (u *Usage) Rows() (rows []Row) {
 			row.Asked = format(m.mostAsked)
 		}
 		switch n := len(m.used); {
-		case n == 1:
+		case n > 0 && format(m.used[n/2]) == format(m.most()):
 			row.Used = format(m.most())
-		case n > 1:
+		case n > 0:
 			row.Used = fmt.Sprintf("%s typically, %s at most", format(m.used[n/2]), format(m.most()))
 		case m.short > 0:
 			row.Used = "all of it"
@@ -154,7 +154,7 @@ func (u *Usage) Rows() (rows []Row) {
 	}
 	add("memory", &u.memory, func(n float64) string { return display.Size(int64(n)) })
 	add("time", &u.time, func(n float64) string { return display.Duration(seconds(n)) })
-	if !u.spread {
+	if !u.spread && (u.cpus.mostAsked > 0 || u.needsMoreCPUs()) {
 		add("CPUs", &u.cpus, display.Number)
 	}
 	return rows
@@ -171,11 +171,14 @@ func (u *Usage) Suggestion() string {
 		flags = append(flags, "--time "+RoundTime(seconds(n)))
 	}
 	// An average hides a task's parallel phases, so only a request far above it is called too large.
-	if n := max(1, math.Ceil(u.cpus.most())); len(u.cpus.used) > 0 && !u.spread && 2*n <= u.cpus.mostAsked {
+	if n := max(1, math.Ceil(u.cpus.most())); len(u.cpus.used) > 0 && !u.spread && (2*n <= u.cpus.mostAsked || u.needsMoreCPUs()) {
 		flags = append(flags, fmt.Sprintf("--cpus %.0f", n))
 	}
 	return strings.Join(flags, " ")
 }
+
+// needsMoreCPUs can be so only where the scheduler does not confine a job.
+func (u *Usage) needsMoreCPUs() bool { return u.cpus.most() > max(1, u.cpus.mostAsked)+0.5 }
 
 func seconds(n float64) time.Duration { return time.Duration(n * float64(time.Second)) }
 

@@ -1,0 +1,92 @@
+package explain
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/cmd/run-task/internal/filter"
+	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/fsync"
+)
+
+func told(a attempt) string {
+	a.Number, a.looked = 1, true
+	s := Story{status: executor.Status{Name: "t", State: a.State, Cause: a.Cause, ExitCode: a.ExitCode}, attempts: []attempt{a}}
+	var out strings.Builder
+	s.Write(&out)
+	return out.String()
+}
+
+func failed(cause executor.Cause) executor.Attempt {
+	return executor.Attempt{State: executor.Failed, Cause: cause}
+}
+
+func TestEveryCauseHasAdviceOfItsOwn(t *testing.T) {
+	seen := map[string]executor.Cause{}
+	for _, cause := range append(filter.Causes, "one of a later release") {
+		_, advice, _ := strings.Cut(told(attempt{Attempt: failed(cause)}), "What to try:")
+		assert.Empty(t, seen[advice], "%s has the same advice", cause)
+		seen[advice] = cause
+	}
+}
+
+func TestTheSchedulersReasonIsSetBesideTheMarker(t *testing.T) {
+	a := attempt{Attempt: failed(executor.CauseOutOfMemory), marker: file{text: "0\nversion=1\nhost=n1\nsignal=TERM\noom_kill=1\nend\n"}}
+	a.Evidence, a.JobState, a.ExitCode, a.Resources.Memory = executor.EvidenceScheduler, "OUT_OF_MEMORY", new(0), 3<<30
+	a.Submitted = time.Unix(0, 0)
+	a.Started, a.Ended = a.Submitted.Add(time.Hour), a.Submitted.Add(90*time.Minute)
+	for _, want := range []string{
+		"after waiting 1h\n", "after running 30m\n", "exit code 0; the job received SIGTERM; the kernel killed a process for memory\n",
+		"scheduler: OUT_OF_MEMORY\n", "outranks the exit code", "such as --mem 6G", "--allow-oom",
+	} {
+		assert.Contains(t, told(a), want)
+	}
+}
+
+func TestAMarkerIsOnlyQuotedWhenItIsWhole(t *testing.T) {
+	for want, marker := range map[string]file{
+		"none\n": {err: fs.ErrNotExist}, "not read: the filesystem is not answering": {err: fsync.ErrStuck}, "it is empty or cut short": {text: "0\nvers"},
+	} {
+		assert.Contains(t, told(attempt{Attempt: failed(executor.CauseLost), marker: marker}), "marker:    "+want)
+	}
+}
+
+func TestASnakemakeJobThatOutlivedItsWorkflowIsNamed(t *testing.T) {
+	a := attempt{Attempt: failed(executor.CauseExit), stderr: []string{"Missing files after 5 seconds.", "/data/.snakemake/tmp.k3_x9"}}
+	assert.Contains(t, told(a), "waits for .snakemake/tmp.k3_x9, which is gone")
+	a.stderr[1] = "sorted/a.bam"
+	assert.NotContains(t, told(a), "Snakemake")
+}
+
+func TestTheCommandToRepeatRunsAsTheTaskDid(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "it's a $dir")
+	require.NoError(t, os.Mkdir(dir, 0o700))
+	const script = "echo \"$A $B ${PWD##*/}\"\n# the end"
+	for _, task := range []executor.Task{
+		{Script: script, Env: []string{"A=a  'b", "B=c"}},
+		{Script: script, Env: []string{"A=a  'b"}, Setup: "B=c # a comment"},
+		{Argv: []string{"sh", "-c", script}, Env: []string{"A=a  'b"}, Setup: "export B=c"},
+	} {
+		task.Dir = dir
+		out, err := exec.Command("bash", "-c", (&Story{task: task}).byHand()).CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		assert.Equal(t, "a  'b c it's a $dir\n", string(out))
+	}
+}
+
+func TestAnOwnerElsewhereThatHasGoneQuietIsNoticed(t *testing.T) {
+	info, files := executor.Info{Dir: t.TempDir(), Owner: "pid 7 on login2"}, fsync.New(fsync.Options{Deadline: time.Minute})
+	owner := filepath.Join(info.Dir, "owner")
+	require.NoError(t, os.Mkdir(owner, 0o700))
+	assert.Zero(t, Silence(t.Context(), files, info))
+	require.NoError(t, os.Chtimes(owner, time.Time{}, time.Now().Add(-time.Hour)))
+	assert.GreaterOrEqual(t, Silence(t.Context(), files, info), 59*time.Minute)
+}
