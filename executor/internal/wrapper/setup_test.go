@@ -16,14 +16,16 @@ const setupFailed = "the set-up failed"
 
 func TestTheSetupRunsInTheCommandsOwnShell(t *testing.T) {
 	const setup = "own=1; export SHARED=$#; greet() { echo hello; } # a comment"
-	const text = "greet; echo $own$SHARED $# $LINENO $-; trap -p; cat <<END # a comment\n$LINENO\nEND\nfalse; ls /proc/$$/fd; :"
+	const text = "greet; echo $own$SHARED $# $- $LINENO; trap -p; cat <<END # a comment\n$LINENO\nEND\nfalse; ls /proc/$$/fd; :"
 	f := parallel(t)
 	require.Equal(t, 0, f.run(
 		Attempt{Setup: setup, Script: text},
 		Attempt{Setup: setup, Argv: []string{"sh", "-c", `printf '<%s>' "$SHARED" "$@"`, "sh", "", "$own *", "a\nb"}},
 		Attempt{Setup: setup, Script: "echo $own $# #" + strings.Repeat("x", 200_000)},
+		Attempt{Script: "echo $LINENO"},
 	))
-	assert.Equal(t, "hello\n10 0 1 hBc\n1\n"+f.jobDescriptors(), f.stdout())
+	line := f.read(f.Dir.File(nth(3), rundir.StdoutFile)) // an old bash counts from 0
+	assert.Equal(t, "hello\n10 0 hBc "+line+line+f.jobDescriptors(), f.stdout())
 	assert.Empty(t, f.stderr())
 	assert.Equal(t, "<0><><$own *><a\nb>", f.read(f.Dir.File(nth(1), rundir.StdoutFile)))
 	assert.Equal(t, "1 0\n", f.read(f.Dir.File(nth(2), rundir.StdoutFile)))
@@ -31,7 +33,7 @@ func TestTheSetupRunsInTheCommandsOwnShell(t *testing.T) {
 
 func TestAnyFailureOfTheSetupFailsTheTask(t *testing.T) {
 	for setup, code := range map[string]int{
-		"(exit 3)": 3, "false; true": 1, "no-such-program\ntrue": 127, "false && true": 1, "false | cat; true": 1, "if": 2,
+		"(exit 3)": 3, "false; true": 1, "no-such-program\ntrue": 127, "false && true": 1, "false | cat; true": 1,
 		"f() { return 4; }; f; true": 4, "source ./absent; true": 1, "exit 0": 1, "exit 5": 5, "trap : EXIT; exit 0": 1, "exec true": 1,
 		"false && true\ntrue": 1, "true && false && true; true": 1,
 	} {
@@ -45,6 +47,13 @@ func TestAnyFailureOfTheSetupFailsTheTask(t *testing.T) {
 			assert.NoFileExists(t, f.in("ran"))
 		})
 	}
+}
+
+func TestASetupThatDoesNotParseFailsTheTask(t *testing.T) {
+	f := parallel(t)
+	assert.NotZero(t, f.run(Attempt{Setup: "true && true\nif", Script: leavesTrace.Script}))
+	assert.Contains(t, f.stderr(), setupFailed)
+	assert.NoFileExists(t, f.in("ran"))
 }
 
 func TestAFailureThatTheSetupHandlesIsNone(t *testing.T) {
@@ -73,12 +82,12 @@ func TestAFailureOfTheCommandIsNotBlamedOnTheSetup(t *testing.T) {
 	for _, script := range scripts {
 		attempts = append(attempts, Attempt{Setup: "true", Script: script})
 	}
-	require.Equal(t, 0, f.run(attempts...))
+	require.Equal(t, 0, f.run(append(attempts, Attempt{Script: scripts[2]})...))
 	for n := range scripts {
 		assert.NotZero(t, f.markerOf(nth(n)).Code)
 		assert.NotContains(t, f.read(f.Dir.File(nth(n), rundir.StderrFile)), setupFailed)
 	}
-	assert.Contains(t, f.read(f.Dir.File(nth(2), rundir.StderrFile)), "line 2: syntax error")
+	assert.Equal(t, f.read(f.Dir.File(nth(3), rundir.StderrFile)), f.read(f.Dir.File(nth(2), rundir.StderrFile)), "as without a set-up")
 }
 
 func TestTheSetupIsRepeatedByHand(t *testing.T) {

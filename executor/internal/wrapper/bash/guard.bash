@@ -66,7 +66,8 @@ gx_tell_guard() {
 gx_need_guard() {
 	[[ $gx_guard_pid ]] && kill -0 "$gx_guard_pid" 2>/dev/null && return
 	set -m
-	coproc gx_pipes { gx_guard 6>&- 7>&- 8<&- 9>&-; } 2>/dev/null
+	# The outer braces also hide what an old bash says about an earlier coprocess.
+	{ coproc gx_pipes { gx_guard 6>&- 7>&- 8<&- 9>&-; }; } 2>/dev/null
 	set +m
 	gx_guard_pid=$!
 	eval "exec 8<&${gx_pipes[0]}- 9>&${gx_pipes[1]}-"
