@@ -24,6 +24,8 @@ type table struct {
 	most int
 }
 
+var shellOperators = []string{"|", "<", ">", ">>", "2>", "2>&1", "&&"}
+
 // readRows fills a template from each row of a sheet, or each line of a list.
 func (f *File) readRows(r io.Reader, base executor.Task, t Template) error {
 	needs := t.needs()
@@ -51,6 +53,9 @@ func (f *File) readRows(r io.Reader, base executor.Task, t Template) error {
 		return err
 	case err != nil:
 		return f.errorf(tab.header.Line, "%w", err)
+	}
+	if at := slices.IndexFunc(t.Argv, func(word string) bool { return slices.Contains(shellOperators, word) }); at >= 0 {
+		f.Notes = append(f.Notes, fmt.Sprintf("after --, %q is an argument like any other; for pipes and redirections, give the template to -c", t.Argv[at]))
 	}
 	if err := f.fillAll(tab, fields, base); err != nil {
 		return err

@@ -91,6 +91,15 @@ func TestRowsThatMayBeMistakesAreTakenAndNoted(t *testing.T) {
 	}
 }
 
+func TestWhatTheCallersShellDidToATemplateIsPointedOut(t *testing.T) {
+	const text = "Sample ID,r1\na,b\n"
+	_, err := read("f", text, Template{Argv: []string{"align", "{Sample", "ID}", "{r1}"}})
+	assert.ErrorContains(t, err, "{Sample ID} is split over several arguments")
+	f, err := read("f", text, Template{Argv: []string{"align", "{Sample ID}", ">", "{r1}"}})
+	require.NoError(t, err)
+	assert.Contains(t, strings.Join(f.Notes, "\n"), "give the template to -c")
+}
+
 func TestFlagsAreFilledAndAnEmptyCellTakesTheDefault(t *testing.T) {
 	base := executor.Task{Resources: executor.Resources{Memory: 1 << 30, SubmitArgs: []string{"-x"}}}
 	template := Template{

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -9,6 +10,9 @@ import (
 // Argv compiles a program and its arguments. Each stays one argument, and the text that
 // follows "sh -c" is filled as shell text.
 func Argv(words []string, columns *Columns) ([]*Template, error) {
+	if err := checkWhole(words, columns); err != nil {
+		return nil, err
+	}
 	templates := make([]*Template, len(words))
 	for i, word := range words {
 		compile := Plain
@@ -27,6 +31,17 @@ func Argv(words []string, columns *Columns) ([]*Template, error) {
 		templates[i] = t
 	}
 	return templates, nil
+}
+
+// checkWhole finds a placeholder that the caller's shell has split at a space.
+func checkWhole(words []string, columns *Columns) error {
+	for _, t := range scan(strings.Join(words, " ")) {
+		whole := slices.ContainsFunc(words, func(word string) bool { return strings.Contains(word, "{"+t.inner+"}") })
+		if s, _ := columns.bind(t); s != nil && !whole {
+			return fmt.Errorf("%s is split over several arguments; put quotes around it, or write _ for its spaces", s.written)
+		}
+	}
+	return nil
 }
 
 func isShell(program string) bool {
