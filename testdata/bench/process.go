@@ -54,9 +54,9 @@ func (p *process) cpu() (own, children time.Duration, err error) {
 		return 0, 0, err
 	}
 	afterName := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var utime, stime, cutime, cstime time.Duration
+	var utime, stime, cutime, cstime int64
 	_, err = fmt.Sscan(strings.Join(afterName[11:15], " "), &utime, &stime, &cutime, &cstime)
-	return (utime + stime) * tick, (cutime + cstime) * tick, err
+	return time.Duration(utime+stime) * tick, time.Duration(cutime+cstime) * tick, err
 }
 
 // memory is a field of /proc/PID/status in bytes, and 0 once the process has exited.

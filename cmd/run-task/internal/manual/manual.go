@@ -81,12 +81,13 @@ func Commands(cmd *cobra.Command) []*cobra.Command {
 	return all
 }
 
-// usages returns a command's forms, of which Use has one a line.
+// usages returns a command's forms, of which Use has one a line, with or without the commands above it.
 func usages(cmd *cobra.Command) []string {
 	forms := strings.Split(cmd.Use, "\n")
 	if cmd.HasParent() {
+		above := cmd.Parent().CommandPath() + " "
 		for i := range forms {
-			forms[i] = cmd.Parent().CommandPath() + " " + forms[i]
+			forms[i] = above + strings.TrimPrefix(forms[i], above)
 		}
 	}
 	return forms
