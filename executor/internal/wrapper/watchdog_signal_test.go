@@ -124,3 +124,13 @@ func TestTheWaitForASaveEndsAtTheWrappersLimit(t *testing.T) {
 		w.awaitEnd(program)
 	}
 }
+
+func TestTheClocksLeaveOutASuspension(t *testing.T) {
+	const secondNapTakesAnHour = `gx_wd_nap() { gx_wd_elapsed=$((++naps == 2 ? 3600000 : $1)); }; `
+	const timer = secondNapTakesAnHour + `gx_job_start=1000; gx_clock() { gx_now=11000; }
+		gx_wd_find_listeners() { echo $naps; exit; }; gx_wd_timer`
+	rules := Rules{Signal: "USR1", SignalAfter: time.Minute}
+	assert.Equal(t, "10\n", inWatchdog(t, rules, timer), "naps of 5 s, from 10 s after the job's start")
+	assert.Equal(t, "2\n", inWatchdog(t, rules, "gx_limit=1; "+timer), "the wrapper's own limit counts it")
+	assert.Equal(t, "25000 25000\n", inWatchdog(t, rules, secondNapTakesAnHour+"gx_wd_tick=30000; gx_wd_wait_tick; echo $gx_wd_napped $gx_wd_passed"))
+}

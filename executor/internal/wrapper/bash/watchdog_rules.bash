@@ -1,7 +1,8 @@
 # The watchdog itself, which judges a command idle or slow and kills it. Every doubt favours the task.
 #
-# gx_wd_counted is its own clock: the naps between two looks that both found nothing in the
-# task's way. It is the least time that the task can have had, and gx_wd_time gives the most.
+# gx_wd_counted is its own clock: the time between two looks that both found nothing in the
+# task's way, without naps that ended late. It is the least time that the task can have had,
+# and gx_wd_time gives the most.
 #
 # shellcheck shell=bash
 # shellcheck disable=SC2034,SC2154 # The wrapper and the watchdog's files share their variables.
@@ -39,21 +40,24 @@ gx_wd_choose_tick() {
 }
 
 # Waits a tick, and sets gx_wd_napped to its naps that ended on time, and so were not suspended.
+# gx_wd_passed is the same as the clock measured it.
 gx_wd_wait_tick() {
 	local gx_left gx_nap
-	gx_wd_napped=0
+	gx_wd_napped=0 gx_wd_passed=0
 	for ((gx_left = gx_wd_tick; gx_left > 0; gx_left -= gx_nap)); do
 		gx_nap=$((gx_left < gx_wd_max_nap ? gx_left : gx_wd_max_nap))
 		gx_wd_nap "$gx_nap" || exit
-		((gx_wd_elapsed > gx_nap + gx_wd_late)) || gx_wd_napped=$((gx_wd_napped + gx_nap))
+		((gx_wd_elapsed > gx_nap + gx_wd_late)) ||
+			gx_wd_napped=$((gx_wd_napped + gx_nap)) gx_wd_passed=$((gx_wd_passed + gx_wd_elapsed))
 	done
 }
 
 # Sets gx_wd_changed and gx_wd_outage. Processes come first: what one wrote before it slept is then seen.
 gx_wd_look() {
-	local gx_before="${gx_wd_facts[*]}" gx_start
+	local gx_before="${gx_wd_facts[*]}" gx_start=$gx_wd_time
 	gx_wd_survey "$1"
 	gx_wd_clock
+	((gx_wd_time - gx_start > gx_wd_late)) || gx_wd_passed=$((gx_wd_passed + gx_wd_time - gx_start))
 	gx_start=$gx_wd_time gx_wd_outage='' gx_wd_changed=''
 	gx_wd_stat_files || gx_wd_outage=1
 	gx_wd_clock
@@ -131,23 +135,27 @@ gx_wd_await_tree() {
 	done
 }
 
-# Saves the evidence, and ends the tree unless a closer look, after that, shows a reason to wait.
+# Looks again, at "all" or "new" processes, and succeeds if this verdict stands.
+gx_wd_confirm() {
+	local gx_comm gx_stat
+	gx_wd_look "$2"
+	gx_wd_read_stat "$gx_group" && { [[ $1 == slow ]] || gx_wd_judge_idle 0; } && return
+	gx_wd_quiet=0 gx_wd_quiet_checks=0
+	return 1
+}
+
+# Saves the evidence, which may take long, and ends the tree.
 gx_wd_kill() {
-	local gx_text gx_comm gx_stat
-	gx_text=$(gx_wd_scan all; gx_wd_print_tree)
-	echo -E "$1 on $gx_host: $gx_wd_why"$'\n\n'"$gx_text" >"$gx_dir/.command.stuck"
-	gx_wd_look all
-	if ! gx_wd_read_stat "$gx_group" || { [[ $1 == idle ]] && ! gx_wd_judge_idle 0; }; then
+	gx_wd_confirm "$1" all || return
+	echo -E "$1 on $gx_host: $gx_wd_why"$'\n\n'"$(gx_wd_print_tree)" >"$gx_dir/.command.stuck"
+	if ! gx_wd_confirm "$1" new; then
 		rm -f -- "$gx_dir/.command.stuck"
-		gx_wd_quiet=0 gx_wd_quiet_checks=0
 		return
 	fi
 	# The wrapper must have this before it sees the command end.
 	echo "$1 ${!gx_wd_ours[*]};$gx_wd_why"
 	gx_wd_signal_tree TERM
-	gx_wd_await_tree "$gx_kill_grace"
-	gx_wd_scan all
-	if ((${#gx_wd_ours[@]})); then
+	if ! gx_wd_await_tree "$gx_kill_grace"; then
 		gx_wd_signal_tree KILL
 		gx_wd_await_tree "$gx_leftover_wait" KILL
 	fi
@@ -171,8 +179,8 @@ gx_wd_watchdog() {
 	while :; do
 		gx_look_at=$gx_wd_time gx_before=$gx_wd_counted gx_credit=0
 		gx_wd_look new
-		[[ $gx_was_clear && -z $gx_wd_held$gx_wd_outage ]] && gx_credit=$gx_wd_napped
-		gx_wd_counted=$((gx_wd_counted + gx_credit)) gx_was_clear=1
+		[[ $gx_was_clear && -z $gx_wd_held$gx_wd_outage ]] && gx_credit=$gx_wd_napped gx_wd_counted=$((gx_wd_counted + gx_wd_passed))
+		gx_was_clear=1
 		[[ $gx_wd_held$gx_wd_outage ]] && gx_was_clear=
 		if ((gx_wd_slow + gx_wd_factor)) && [[ -z $gx_wd_outage ]]; then
 			gx_wd_read_steps
