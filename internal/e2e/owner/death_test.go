@@ -23,11 +23,19 @@ var recordKind = regexp.MustCompile(`(?m)^\S+ \d+ \d+/\d+ \{"(\w+)"`)
 
 func TestAHundredKillsRunNoTaskTwice(t *testing.T) {
 	counted.Parallel(t)
-	const kills, tasks = 100, 400
+	killOwners(t, 100, 400)
+}
+
+func TestKillsRunNoTaskOfAPackTwice(t *testing.T) {
+	counted.Parallel(t)
+	killOwners(t, 40, 700, "--pack=3", "--keep=failed")
+}
+
+func killOwners(t *testing.T, kills, tasks int, flags ...string) {
 	seed := number(t, cmp.Or(os.Getenv("GRIDEXEC_KILL_SEED"), "1"))
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	b := counted.New(t, t.TempDir(), tasks)
-	b.Flags = []string{"--poll=100ms", "--fault-retries=0"}
+	b.Flags = append(flags, "--poll=100ms", "--fault-retries=0")
 
 	lastRecords := map[string]int{}
 	for epoch := 1; epoch <= kills; epoch++ {
@@ -50,7 +58,9 @@ func TestAHundredKillsRunNoTaskTwice(t *testing.T) {
 	started := len(b.Starts())
 	t.Logf("seed %d: %d tasks started under the killed owners, whose last records were %v", seed, started, lastRecords)
 	assert.Greater(t, started, kills/2, "the owners were killed too early to do any work")
-	assert.Positive(t, lastRecords["intent"], "no kill came between an intent and its job's record")
+	if flags == nil { // packs have too few submits to be sure of it
+		assert.Positive(t, lastRecords["intent"], "no kill came between an intent and its job's record")
+	}
 
 	owner := b.Submit()
 	b.Finish(owner)

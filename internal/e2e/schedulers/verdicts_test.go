@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,36 +59,57 @@ func TestOneFileGivesTheSameVerdictsEverywhereThroughAKill(t *testing.T) {
 	for name, start := range clusters {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			wait, open := gate(t)
-			u := newUser(t, append(start(t), "GATE="+wait)...)
-			starts := e2e.Starts(filepath.Join(u.Dir, "starts"))
-			lines, want := taskFile()
+			env, scheduler := start(t), "--scheduler="+name
 			// The queue is smaller than the held part, so the last third waits for the second owner.
-			args := batch(t, u, lines, "--scheduler="+name, fmt.Sprint("--queue-size=", len(lines)/4))
-
-			owner := u.Start(t, args...)
-			e2e.Await(t, "verdicts, and a held task's start", func() bool {
-				return len(owner.Tasks()) > 0 && starts.Read(t)[fmt.Sprint("t", len(lines)/3)] > 0
-			})
-			kill(owner)
-			before := len(starts.Read(t))
-			require.Less(t, before, len(lines))
-			open()
-			e2e.Await(t, "a task to end with no owner", func() bool { return ended(t, u, len(lines)/3) })
-			u.Run(t, 1, args...)
-
-			tasks, started := u.Status(t, "run"), starts.Read(t)
-			require.Len(t, tasks, len(want))
-			for name, task := range tasks {
-				got := verdict{State: task.State, Cause: task.Cause, Starts: started[name]}
-				if task.Cause == "exit" {
-					got.Code = *cmp.Or(task.ExitCode, new(-1))
-				}
-				assert.Equal(t, want[name], got, "%+v", task)
+			for how, flags := range map[string][]string{
+				"a job each": {scheduler, fmt.Sprint("--queue-size=", *taskCount/4)},
+				"in packs":   {scheduler, fmt.Sprint("--queue-size=", *taskCount/24), "--pack=6", "--pack-slots=2"},
+			} {
+				t.Run(how, func(t *testing.T) {
+					t.Parallel()
+					throughAKill(t, env, flags)
+				})
 			}
-			t.Logf("%d of %d tasks had started when the owner was killed", before, len(lines))
+			t.Run("a killed pack", func(t *testing.T) {
+				t.Parallel()
+				aKilledPackKeepsWhatItFinished(t, env, scheduler)
+			})
+			t.Run("a slow pack", func(t *testing.T) {
+				t.Parallel()
+				aSlowPackGivesUpItsTailAndOneOfItsTasksIsCancelled(t, env, scheduler)
+			})
 		})
 	}
+}
+
+func throughAKill(t *testing.T, env, flags []string) {
+	wait, open := gate(t)
+	u := newUser(t, append(slices.Clip(env), "GATE="+wait)...)
+	starts := e2e.Starts(filepath.Join(u.Dir, "starts"))
+	lines, want := taskFile()
+	args := batch(t, u, lines, flags...)
+
+	owner := u.Start(t, args...)
+	e2e.Await(t, "verdicts, and a held task's start", func() bool {
+		return len(owner.Tasks()) > 0 && starts.Read(t)[fmt.Sprint("t", len(lines)/3)] > 0
+	})
+	kill(owner)
+	before := len(starts.Read(t))
+	require.Less(t, before, len(lines))
+	open()
+	e2e.Await(t, "a task to end with no owner", func() bool { return ended(t, u, len(lines)/3) })
+	u.Run(t, 1, args...)
+
+	tasks, started := u.Status(t, "run"), starts.Read(t)
+	require.Len(t, tasks, len(want))
+	for name, task := range tasks {
+		got := verdict{State: task.State, Cause: task.Cause, Starts: started[name]}
+		if task.Cause == "exit" {
+			got.Code = *cmp.Or(task.ExitCode, new(-1))
+		}
+		assert.Equal(t, want[name], got, "%+v", task)
+	}
+	t.Logf("%d of %d tasks had started when the owner was killed", before, len(lines))
 }
 
 // ended says that the task with this index in the file has a marker.

@@ -20,8 +20,9 @@ import (
 )
 
 var (
-	diskTasks = flag.Int("disk-tasks", 300, "tasks in TestChecksumsOnALocalDisk")
-	cephTasks = flag.Int("cephfs-tasks", 100, "tasks in TestChecksumsOverCephFS")
+	diskTasks   = flag.Int("disk-tasks", 300, "tasks in TestChecksumsOnALocalDisk")
+	packedTasks = flag.Int("packed-tasks", 1500, "tasks in TestChecksumsInPacks")
+	cephTasks   = flag.Int("cephfs-tasks", 100, "tasks in TestChecksumsOverCephFS")
 )
 
 // At full size:
@@ -33,6 +34,17 @@ func TestChecksumsOnALocalDisk(t *testing.T) {
 	b.execute()
 	b.verify()
 	assert.LessOrEqual(t, len(r.calls("sbatch")), max(*diskTasks/20, 10), "calls of sbatch")
+}
+
+// At full size:
+//
+//	GRIDEXEC_LABS=1 go test ./internal/e2e/slurm -v -timeout 0 -run InPacks -packed-tasks 100000
+func TestChecksumsInPacks(t *testing.T) {
+	r := newRun(t, newCluster(t, lab.SlurmOptions{Set: []string{patient}, Nodes: 1, CPUs: 8}))
+	b := newChecksums(r, *packedTasks, r.Dir, r.Dir)
+	b.packed = true
+	b.execute("--pack=auto")
+	b.verify()
 }
 
 // At full size:
@@ -75,7 +87,8 @@ type checksums struct {
 	here  string
 	codes map[string]int
 	// sums holds the text that each output must have, by its path below here.
-	sums map[string]string
+	sums   map[string]string
+	packed bool
 }
 
 // newChecksums writes the inputs. The owner and the jobs see them in there.
@@ -113,8 +126,8 @@ func newChecksums(r *run, n int, there, here string) *checksums {
 }
 
 // execute waits for as long as verdicts keep coming.
-func (b *checksums) execute() {
-	t, args := b.t, b.batchArgs("--queue-size=600", "--log-level=info")
+func (b *checksums) execute(flags ...string) {
+	t, args := b.t, b.batchArgs(append(flags, "--queue-size=600", "--log-level=info")...)
 	e2e.Binary(t) // the build is no part of the wall time
 	began := time.Now()
 	b.owner = b.Start(t, args...)
@@ -151,7 +164,8 @@ func (b *checksums) verify() {
 			retried = append(retried, name)
 		}
 	}
-	require.Equal(t, len(b.lines), len(jobs), "one job a task")
+	require.Equal(t, b.packed, len(jobs) < len(b.lines), "%d tasks ran in %d jobs", len(b.lines), len(jobs))
+	t.Logf("they ran in %d jobs", len(jobs))
 	for path, sum := range b.sums {
 		require.Equal(t, sum, b.read(b.here, path), path)
 	}

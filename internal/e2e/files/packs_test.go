@@ -1,0 +1,81 @@
+package files_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/gridexec/gridexec/internal/e2e/counted"
+	"github.com/gridexec/gridexec/internal/faultfs"
+)
+
+func TestPacksSurviveFaultyFiles(t *testing.T) {
+	counted.Parallel(t)
+	for name, fault := range map[string]func(faulty){
+		"no notices, and stale markers": func(f faulty) {
+			f.onOwner(faultfs.Rule{Effect: faultfs.Stale, Regexp: attemptsAndMarkers, Until: faultfs.ParentListed})
+			f.onOwner(faultfs.Rule{Effect: faultfs.Unlist, Path: "inbox/*"})
+		},
+		"markers cut short": func(f faulty) { f.onOwner(faultfs.Rule{Effect: faultfs.Cut, Path: ".exitcode", Bytes: 12}) },
+		"notices cannot be made": func(f faulty) {
+			f.onJobs(faultfs.Rule{Effect: faultfs.Fail, Ops: faultfs.Create, Path: "inbox/*", Errno: syscall.EDQUOT})
+		},
+		"one claim cannot be made": func(f faulty) {
+			f.onJobs(faultfs.Rule{Effect: faultfs.Fail, Ops: faultfs.Create, Path: "2.1/.command.begin", Errno: syscall.EIO})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFaulty(t, 8)
+			f.Flags = []string{"--pack=4", "--fault-retries=0"}
+			fault(f)
+			f.Finish(f.Submit())
+		})
+	}
+}
+
+func TestAFullQuotaPausesSubmissionAndSpendsNoRetry(t *testing.T) {
+	f := newFaulty(t, 6)
+	f.Flags = []string{"--fault-retries=0"}
+	quota := f.view.Inject(faultfs.Rule{Effect: faultfs.Fail, Ops: faultfs.Mkdir, Path: "tasks/000/*", Errno: syscall.EDQUOT})
+	owner := f.Submit()
+	f.AwaitReason("submitting is paused: the disk or the quota")
+	assert.Zero(t, f.Status(t, f.Workdir)["t3"].Attempts)
+	quota.Clear()
+	f.Finish(owner)
+}
+
+func TestKeepFailedLeavesOnlyFailuresAndOutput(t *testing.T) {
+	counted.Parallel(t)
+	for _, pack := range []string{"--pack=1", "--pack=3"} {
+		t.Run(pack, func(t *testing.T) {
+			t.Parallel()
+			b := counted.New(t, t.TempDir(), 3)
+			b.Flags, b.Tasks[1].Before = []string{"--keep=failed", "--poll=100ms", pack}, "echo result; echo chatter >&2"
+			want := []string{"2.1", "2.1/.command.out", "3.1"}
+			var left []string
+			// An owner waits only briefly for its last jobs to end. What it leaves, the next one removes.
+			for range 20 {
+				b.Finish(b.Submit())
+				left = nil
+				require.NoError(t, fs.WalkDir(os.DirFS(b.Path("tasks/000")), ".", func(path string, _ fs.DirEntry, err error) error {
+					if path != "." && !strings.HasPrefix(path, "3.1/") {
+						left = append(left, path)
+					}
+					return err
+				}))
+				if len(left) == len(want) {
+					break
+				}
+			}
+			assert.Equal(t, want, left)
+			assert.FileExists(t, filepath.Join(b.Path("tasks/000/3.1"), ".exitcode"))
+			assert.Equal(t, "result\n", b.Run(t, 0, "logs", "--workdir", b.Workdir, "t2").Output())
+		})
+	}
+}
