@@ -14,6 +14,8 @@ const (
 	SharedPause = 50 * time.Millisecond
 	// SharedRestart spaces the tries of a caller whose task is in a run that no owner can open.
 	SharedRestart = 10 * time.Second
+	// SlowSubmit is longer than a start or a cancel usually takes. Its caller then says that it waits.
+	SlowSubmit = 15 * time.Second
 	// FirstRelay is the pause between a waiting caller's looks at output. It doubles while there is none.
 	FirstRelay = time.Second
 	// SlowestRelay bounds that pause, and so what hundreds of silent tasks cost the filesystem.

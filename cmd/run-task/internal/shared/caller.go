@@ -10,6 +10,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -112,6 +113,9 @@ func NewID(label string) string {
 // repeated call is known, and an absolute directory. A scheduler, if given, must be the owner's.
 func (c *Caller) Submit(ctx context.Context, t executor.Task, env []string, scheduler string) error {
 	request := &pb.SubmitRequest{Options: &pb.SubmitOptions{Count: 1, Env: wire.Bytes(env)}, Tasks: []*pb.Task{wire.Task(t)}}
+	defer time.AfterFunc(defaults.SlowSubmit, func() {
+		c.say("still waiting for the owner of %s, which may be starting, or cancelling an earlier task with the same output", c.dir)
+	}).Stop()
 	return c.call(ctx, true, func(ctx context.Context, rpc pb.ExecutorClient) error {
 		if scheduler != "" {
 			ctx = metadata.AppendToOutgoingContext(ctx, schedulerKey, scheduler)
