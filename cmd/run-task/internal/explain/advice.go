@@ -31,7 +31,8 @@ func (s *Story) advice() []string {
 		if line := s.snakemakeHasGone(); line != "" {
 			return []string{line, "Start Snakemake again, with --rerun-incomplete. Repeating this task alone fails in the same way."}
 		}
-		return append(append(s.forFailure(), s.forHost()...), "Then repeat the command that started it, with --rerun-failed.")
+		return append(append(s.forFailure(), s.forHost()...), "Then repeat the command that started it with --rerun-failed or, if only flags change, add them to: "+
+			display.Hint("resume --rerun-failed", s.workdir))
 	}
 	return s.forUnfinished()
 }
@@ -154,12 +155,13 @@ var byMessage = []struct {
 
 func (s *Story) forExit() []string {
 	var advice []string
-	if strings.Contains(strings.ReplaceAll(s.status.Detail, "-", ""), "setup") {
-		advice = append(advice, "Its --setup failed, so its command did not run. Try the set-up in a job, where it may differ from the login node.")
-	} else if code := s.status.ExitCode; code != nil && byExitCode[*code] != "" {
+	stderr := strings.Join(s.latest().stderr, "\n")
+	if strings.Contains(stderr, "gridexec: the set-up failed") {
+		return []string{"Its --setup failed, so its command did not run. Mend that; compute nodes may have other modules and paths than this machine."}
+	}
+	if code := s.status.ExitCode; code != nil && byExitCode[*code] != "" {
 		advice = append(advice, byExitCode[*code])
 	}
-	stderr := strings.Join(s.latest().stderr, "\n")
 	for _, known := range byMessage {
 		if known.message.MatchString(stderr) {
 			advice = append(advice, known.advice)
@@ -200,5 +202,5 @@ func (s *Story) snakemakeHasGone() string {
 	if dir == "" || !fileIsMissing.MatchString(stderr) {
 		return ""
 	}
-	return "This Snakemake job waits for " + dir + ", which is gone: the Snakemake that submitted it had ended, and removed that directory, before the job started."
+	return "This Snakemake job needs " + dir + ", which is gone: the Snakemake that submitted it ended first, and removed that directory."
 }

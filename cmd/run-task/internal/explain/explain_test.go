@@ -61,7 +61,7 @@ func TestAMarkerIsOnlyQuotedWhenItIsWhole(t *testing.T) {
 
 func TestASnakemakeJobThatOutlivedItsWorkflowIsNamed(t *testing.T) {
 	a := attempt{Attempt: failed(executor.CauseExit), stderr: []string{"Missing files after 5 seconds.", "/data/.snakemake/tmp.k3_x9"}}
-	assert.Contains(t, told(a), "waits for .snakemake/tmp.k3_x9, which is gone")
+	assert.Contains(t, told(a), "needs .snakemake/tmp.k3_x9, which is gone")
 	a.stderr[1] = "sorted/a.bam"
 	assert.NotContains(t, told(a), "Snakemake")
 }

@@ -119,7 +119,7 @@ func (s *Summary) writeNextSteps(w io.Writer, workdir string) {
 		steps = append(steps, "The batch stopped early. Mend the cause, then repeat its command with --rerun-failed; the cancelled tasks run too.",
 			"To run them whatever fails, repeat it with --max-failures never.")
 	case s.Counts[executor.Failed] > 0:
-		steps = append(steps, "To run what failed again, repeat the batch's command with --rerun-failed.")
+		steps = append(steps, "To run what failed again: "+display.Hint("resume --rerun-failed", workdir))
 	}
 	if steps != nil {
 		fmt.Fprintf(w, "\n%s\n", strings.Join(steps, "\n"))

@@ -140,10 +140,10 @@ func (u *Usage) Rows() (rows []Row) {
 			row.Asked = format(m.mostAsked)
 		}
 		switch n := len(m.used); {
-		case n > 0 && format(m.used[n/2]) == format(m.most()):
+		case n > 0 && format(m.used[(n-1)/2]) == format(m.most()):
 			row.Used = format(m.most())
 		case n > 0:
-			row.Used = fmt.Sprintf("%s typically, %s at most", format(m.used[n/2]), format(m.most()))
+			row.Used = fmt.Sprintf("%s typically, %s at most", format(m.used[(n-1)/2]), format(m.most()))
 		case m.short > 0:
 			row.Used = "all of it"
 		}
