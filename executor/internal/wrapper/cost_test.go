@@ -44,6 +44,7 @@ func TestANoOpCostsOneProgramBesidesItself(t *testing.T) {
 }
 
 func TestADirectoryThatTheOwnerMadeSavesThatProgram(t *testing.T) {
+	skipIfShort(t)
 	f := parallel(t)
 	f.DirsMade = true
 	require.NoError(t, os.Mkdir(f.Dir.Attempt(first), 0o700))
@@ -53,6 +54,7 @@ func TestADirectoryThatTheOwnerMadeSavesThatProgram(t *testing.T) {
 }
 
 func TestANoOpInAPackCostsOneForkAndFewFileCalls(t *testing.T) {
+	skipIfShort(t)
 	const tasks = defaults.FirstDirsAhead
 	programs, forks, trace := parallel(t).cost(tasks)
 	assert.Equal(t, map[string]int{"mkdir": 1, "true": tasks}, programs)

@@ -60,6 +60,13 @@ func parallel(t *testing.T) *fixture {
 	return newFixture(t)
 }
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it starts many processes, or waits")
+	}
+}
+
 func (f *fixture) write(path, content string) {
 	f.Helper()
 	require.NoError(f, os.MkdirAll(filepath.Dir(path), 0o700))

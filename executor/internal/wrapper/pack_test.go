@@ -68,6 +68,7 @@ func TestLanesRunAtOnceAndEachInOrder(t *testing.T) {
 }
 
 func TestPacksThatRaceRunEachAttemptOnce(t *testing.T) {
+	skipIfShort(t)
 	f := parallel(t)
 	f.Lanes = 2
 	var want []string
@@ -146,9 +147,7 @@ func TestAPackStopsWhenItsRunIsReplaced(t *testing.T) {
 }
 
 func TestAPackPassesANoticeThatBlocksAndDropsTheRestLater(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it waits for a notice")
-	}
+	skipIfShort(t)
 	t.Parallel()
 	// The wait doubles until the machine is fast enough for the notices that do not block.
 	for wait := 200 * time.Millisecond; ; wait *= 2 {
@@ -198,6 +197,7 @@ func TestALookForACancelThatHangsDoesNotStopTheTimeLimit(t *testing.T) {
 }
 
 func TestAPackBlamesMemoryOnlyOnATaskThatWasKilled(t *testing.T) {
+	skipIfShort(t)
 	for _, lanes := range []int{1, 2} {
 		f := newFixture(t)
 		f.Lanes, f.cgroupList, f.cgroupRoot, f.Traits.JobCgroup = lanes, f.in("list"), f.cwd, "/job"
@@ -230,6 +230,7 @@ func TestAPackBlamesMemoryOnlyOnATaskThatWasKilled(t *testing.T) {
 }
 
 func TestATasksCPUTimeIsItsOwn(t *testing.T) {
+	skipIfShort(t)
 	f := parallel(t)
 	f.Lanes = 2
 	const burns = `until read -ra s </proc/$$/stat && ((s[13] + s[14] >= 30)); do :; done; : >go`

@@ -32,6 +32,7 @@ func TestTheSetupRunsInTheCommandsOwnShell(t *testing.T) {
 }
 
 func TestAnyFailureOfTheSetupFailsTheTask(t *testing.T) {
+	skipIfShort(t)
 	for setup, code := range map[string]int{
 		"(exit 3)": 3, "false; true": 1, "no-such-program\ntrue": 127, "false && true": 1, "false | cat; true": 1,
 		"f() { return 4; }; f; true": 4, "source ./absent; true": 1, "exit 0": 1, "exit 5": 5, "trap : EXIT; exit 0": 1, "exec true": 1,
@@ -91,6 +92,7 @@ func TestAFailureOfTheCommandIsNotBlamedOnTheSetup(t *testing.T) {
 }
 
 func TestTheSetupIsRepeatedByHand(t *testing.T) {
+	skipIfShort(t)
 	const text = `echo "$A $#"; exit 7`
 	for _, a := range []Attempt{{Script: text}, {Argv: []string{"sh", "-c", text}}} {
 		f := newFixture(t)
@@ -105,6 +107,7 @@ func TestTheSetupIsRepeatedByHand(t *testing.T) {
 }
 
 func TestCondaAndItsKinActivateWithoutTheirFunctions(t *testing.T) {
+	skipIfShort(t)
 	for name, c := range map[string]struct{ tool, hook, variable, before string }{
 		"CONDA_EXE":         {"conda", "shell.bash hook", "CONDA_EXE", ""},
 		"MAMBA_EXE":         {"micromamba", "shell hook --shell bash", "MAMBA_EXE", ""},
