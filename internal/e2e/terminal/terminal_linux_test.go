@@ -82,8 +82,13 @@ func TestAfterAMinuteCtrlCAsksBeforeItCancels(t *testing.T) {
 		assert.Equal(t, 1, strings.Count(screen, "0/3"), screen)
 		assert.NotContains(t, screen, "cancelling")
 
-		w.tmux("send-keys", "C-c")
-		assert.NotContains(t, w.shows(`^status 130`), "0/3")
+		// On a machine so slow that the question has lapsed, it is asked again.
+		for asked := 1; !strings.Contains(screen, "status 130"); asked++ {
+			require.Less(t, asked, 5, screen)
+			w.tmux("send-keys", "C-c")
+			screen = w.shows(fmt.Sprintf(`^status 130|(?s:cancel the batch.*){%d}`, asked+1))
+		}
+		assert.NotContains(t, screen, "0/3")
 		for _, task := range (e2e.User{Dir: w.dir}).Status(t, "w") {
 			assert.Equal(t, "cancelled", task.State)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -53,6 +54,8 @@ func (b *batchWatch) toEnd(in *interrupts) (int, error) {
 	ctx, stopWatch := context.WithCancel(context.Background())
 	defer stopWatch()
 	stopProgress := b.showProgress()
+	// An owner that only waits makes too little garbage for the collector to give back what the task file took.
+	defer time.AfterFunc(defaults.FirstProgress, debug.FreeOSMemory).Stop()
 	if b.terminal != nil {
 		in.confirmWith(b.askBeforeCancel)
 	}
