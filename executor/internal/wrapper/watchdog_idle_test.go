@@ -97,6 +97,16 @@ func TestTasksThatShowLifeSurvive(t *testing.T) {
 	}
 }
 
+func TestAChildThatHasComeAndGoneCounts(t *testing.T) {
+	newWatched(t)
+	assert.Equal(t, "1\n", inWatchdog(t, Rules{Idle: time.Hour}, `gx_group=$$
+		local -A gx_wd_ours=() gx_wd_afar=() gx_wd_totals=()
+		gx_wd_read_stat $$; gx_wd_ours[$$]=${gx_stat[19]}
+		gx_wd_survey known; gx_wd_used=0
+		(while gx_wd_read_stat $BASHPID && ((gx_stat[11] + gx_stat[12] < 10)); do :; done)
+		gx_wd_survey known; echo $((gx_wd_used >= 90))`))
+}
+
 // srun has a daemon of the scheduler start the work, with the task's environment.
 func TestWorkThatIsStartedForTheTaskCountsAndIsNotKilled(t *testing.T) {
 	w := newWatched(t)

@@ -14,12 +14,12 @@ import (
 
 // saver is a program that saves on a signal, once there is a file "go".
 const saver = `#!/bin/sh
-trap 'echo $$ >told; until [ -e go ]; do sleep 0.01; done; echo saved; exit 0' USR1 INT
+trap 'echo $$ >told; while [ -e saver -a ! -e go ]; do sleep 0.01; done; echo saved; exit 0' USR1 INT
 echo $$ >pid
-while :; do sleep 0.05; done
+while [ -e saver ]; do sleep 0.05; done
 `
 
-// onTimer holds the timer back until the program is ready, through a clock that the test owns.
+// onTimer holds the timer back until the test has seen the program ready.
 func (w *watched) onTimer() (fire func()) {
 	w.prelude = "fired=" + rundir.Quote(w.in("fired"))
 	w.set["max_nap"] = "20\n" + `eval "real_$(declare -f gx_wd_timer)"; gx_wd_timer() { until [[ -e $fired ]]; do gx_wd_nap 20 || exit; done; real_gx_wd_timer; }`
@@ -84,7 +84,10 @@ func TestASignalThatNobodyAwaitsGoesToTheGroup(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := newQuicklyWatched(t)
 			w.set["proc"] = proc
-			j := w.watch(Attempt{Argv: []string{"sleep", "600"}, Rules: Rules{Signal: "USR2", SignalAfter: briefly}})
+			fire := w.onTimer()
+			j := w.watch(Attempt{Script: sleeps, Rules: Rules{Signal: "USR2", SignalAfter: briefly}})
+			w.pid("pid")
+			fire()
 			j.wait()
 			assert.Equal(t, rundir.Report{Code: 128 + int(syscall.SIGUSR2), TimeLimit: true}, w.marker().Report)
 		})

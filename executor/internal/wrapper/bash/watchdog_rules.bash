@@ -52,9 +52,11 @@ gx_wd_wait_tick() {
 	done
 }
 
-# Sets gx_wd_changed and gx_wd_outage. Processes come first: what one wrote before it slept is then seen.
+# Looks at the files, and at "all" or "known" processes. These come first: what one wrote before
+# it slept is then seen. New ones are sought only if there is no sign of life without them.
 gx_wd_look() {
 	local gx_before="${gx_wd_facts[*]}" gx_start=$gx_wd_time
+	gx_wd_held='' gx_wd_running='' gx_wd_used=0
 	gx_wd_survey "$1"
 	gx_wd_clock
 	((gx_wd_time - gx_start > gx_wd_late)) || gx_wd_passed=$((gx_wd_passed + gx_wd_time - gx_start))
@@ -63,6 +65,7 @@ gx_wd_look() {
 	gx_wd_clock
 	((gx_wd_time - gx_start > gx_wd_tick && gx_wd_time - gx_start > gx_wd_min_tick)) && gx_wd_outage=1
 	[[ ${gx_wd_facts[*]} == "$gx_before" ]] || gx_wd_changed=1
+	[[ $1 == all || $gx_wd_changed ]] || ((gx_wd_used > 10 && gx_wd_used > gx_wd_passed / 10)) || gx_wd_survey new
 }
 
 # Takes the time that counts since the last look. Succeeds, with gx_wd_why, if the task is idle.
@@ -135,7 +138,7 @@ gx_wd_await_tree() {
 	done
 }
 
-# Looks again, at "all" or "new" processes, and succeeds if this verdict stands.
+# Looks again, and succeeds if this verdict stands.
 gx_wd_confirm() {
 	local gx_comm gx_stat
 	gx_wd_look "$2"
@@ -148,13 +151,14 @@ gx_wd_confirm() {
 gx_wd_kill() {
 	gx_wd_confirm "$1" all || return
 	echo -E "$1 on $gx_host: $gx_wd_why"$'\n\n'"$(gx_wd_print_tree)" >"$gx_dir/.command.stuck"
-	if ! gx_wd_confirm "$1" new; then
+	if ! gx_wd_confirm "$1" known; then
 		rm -f -- "$gx_dir/.command.stuck"
 		return
 	fi
 	# The wrapper must have this before it sees the command end.
 	echo "$1 ${!gx_wd_ours[*]};$gx_wd_why"
 	gx_wd_signal_tree TERM
+	gx_wd_seek=1
 	if ! gx_wd_await_tree "$gx_kill_grace"; then
 		gx_wd_signal_tree KILL
 		gx_wd_await_tree "$gx_leftover_wait" KILL
@@ -178,7 +182,7 @@ gx_wd_watchdog() {
 	gx_longest=$((gx_longest < gx_wd_min_tick ? gx_wd_min_tick : gx_longest > gx_wd_max_tick ? gx_wd_max_tick : gx_longest))
 	while :; do
 		gx_look_at=$gx_wd_time gx_before=$gx_wd_counted gx_credit=0
-		gx_wd_look new
+		gx_wd_look known
 		[[ $gx_was_clear && -z $gx_wd_held$gx_wd_outage ]] && gx_credit=$gx_wd_napped gx_wd_counted=$((gx_wd_counted + gx_wd_passed))
 		gx_was_clear=1
 		[[ $gx_wd_held$gx_wd_outage ]] && gx_was_clear=

@@ -9,7 +9,7 @@ gx_wd_signal_numbers=([HUP]=1 [INT]=2 [QUIT]=3 [USR1]=10 [USR2]=12 [ALRM]=14 [TE
 
 # Sets gx_wd_listeners to the processes of the tree that are ready for this signal, else to the group.
 gx_wd_find_listeners() {
-	local gx_pid gx_comm gx_stat gx_text gx_bit gx_masked gx_caught gx_shell gx_maybe=() gx_wd_born='' IFS=$' \t\n'
+	local gx_pid gx_comm gx_stat gx_text gx_bit gx_masked gx_caught gx_shell gx_maybe=() gx_wd_seek='' IFS=$' \t\n'
 	local -A gx_wd_ours=() gx_wd_afar=()
 	gx_wd_listeners=()
 	for gx_pid in "${gx_wd_savers[@]}"; do

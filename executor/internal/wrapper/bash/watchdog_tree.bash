@@ -50,12 +50,16 @@ gx_wd_list_all() {
 	gx_pids=("${gx_pids[@]#"$gx_wd_proc"/}")
 }
 
+gx_wd_list_known() {
+	gx_pids=("${!gx_wd_ours[@]}" "${!gx_wd_afar[@]}")
+	[[ ${gx_wd_ours[$gx_group]} ]] || gx_pids+=("$gx_group")
+}
+
 # Sets gx_pids to the known processes and the user's new ones. Numbers are given out in turn, so
 # the node's other processes cost nothing.
 gx_wd_list_new() {
 	local gx_pid gx_from=${gx_wd_last_pid:-$gx_group} gx_to gx_pattern='[0-9]*' gx_paths
-	gx_pids=("${!gx_wd_ours[@]}" "${!gx_wd_afar[@]}")
-	[[ $gx_wd_last_pid ]] || gx_pids+=("$gx_group")
+	gx_wd_list_known
 	read -r _ _ _ _ gx_to <"$gx_wd_proc/loadavg" || return
 	gx_wd_last_pid=$gx_to
 	if ((gx_from >= 100 && gx_to >= gx_from && gx_to - gx_from < 2000)); then
@@ -73,9 +77,9 @@ gx_wd_list_new() {
 	done
 }
 
-# Sorts "all" or "new" processes into gx_wd_ours, the tree, and gx_wd_afar, which a scheduler's
-# daemon has started for it, as under srun. Both hold start times. Without gx_wd_born, the
-# command's own, it reads no environment, which can block.
+# Sorts "all", "new" or "known" processes into gx_wd_ours, the tree, and gx_wd_afar, which a
+# scheduler's daemon has started for it, as under srun. Both hold start times, as gx_wd_born does
+# for the command. Environments are dear to read, and can block, so that takes gx_wd_seek.
 gx_wd_scan() {
 	local gx_pid gx_pids gx_comm gx_stat gx_near=() gx_far=()
 	local -A gx_new=()
@@ -95,7 +99,7 @@ gx_wd_scan() {
 	for gx_pid in "${gx_near[@]}"; do gx_wd_ours[${gx_pid%=*}]=${gx_pid#*=}; done
 	for gx_pid in "${gx_far[@]}"; do gx_wd_afar[${gx_pid%=*}]=${gx_pid#*=}; done
 	gx_wd_adopt
-	[[ $gx_wd_born ]] || return 0
+	[[ $gx_wd_seek ]] || return 0
 	for gx_pid in "${!gx_new[@]}"; do
 		# shellcheck disable=SC2086 # PARENT GROUP START
 		set -- ${gx_new[$gx_pid]}
@@ -150,15 +154,16 @@ gx_wd_note_state() {
 	esac
 }
 
-# Sets gx_wd_held, gx_wd_running and gx_wd_used, the milliseconds of CPU since the last call.
-# With "all" in place of "new", it also looks at every thread.
+# Scans, notes the states, and adds to gx_wd_used the milliseconds of CPU since the last call.
+# With "all", it also looks at every thread.
 gx_wd_survey() {
 	local gx_pid gx_key gx_comm gx_stat gx_total gx_read gx_written gx_path gx_paths gx_totals=()
-	gx_wd_held='' gx_wd_running='' gx_wd_used=0
+	[[ $1 != all ]] || local gx_wd_seek=1
 	gx_wd_scan "$1"
 	for gx_pid in "${!gx_wd_ours[@]}" "${!gx_wd_afar[@]}"; do
 		gx_wd_read_stat "$gx_pid" || continue
 		gx_wd_note_state "$gx_pid"
+		case $gx_comm in srun | mpirun | mpiexec* | blaunch | pbsdsh | pbs_tmrsh | qrsh) gx_wd_seek=1 ;; esac
 		gx_read=0 gx_written=0
 		{ read -r _ gx_read && read -r _ gx_written; } <"$gx_wd_proc/$gx_pid/io"
 		# A parent's counters take in those of each child that ends.
