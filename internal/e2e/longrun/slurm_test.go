@@ -27,11 +27,11 @@ var asNobody = []string{"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear
 // login is a user without root, in a directory of their own.
 type login struct {
 	e2e.User
-	*lab.SlurmLab
-	t *testing.T
+	slurm *lab.SlurmLab
+	t     *testing.T
 }
 
-func (l login) path(name string) string { return filepath.Join(l.User.Dir, name) }
+func (l login) path(name string) string { return filepath.Join(l.Dir, name) }
 
 func (l login) write(name, text string) {
 	require.NoError(l.t, os.WriteFile(l.path(name), []byte(text), 0o644))
@@ -40,11 +40,6 @@ func (l login) write(name, text string) {
 func (l login) read(name string) string {
 	text, _ := os.ReadFile(l.path(name)) // it may not be there yet
 	return string(text)
-}
-
-func (l login) run(status int, args ...string) *e2e.Process {
-	l.t.Helper()
-	return l.User.Run(l.t, status, args...)
 }
 
 // hide makes dir another directory to the user than it is to jobs, as /tmp is on a cluster.
@@ -84,7 +79,7 @@ echo "b $TOOL" >>starts
 func detachedOwner(t *testing.T, l login) {
 	l.write("tasks", gated)
 	shell := l.User
-	shell.Env = append(l.SlurmLab.Env(), "TOOL=loaded")
+	shell.Env = append(l.slurm.Env(), "TOOL=loaded")
 	said := shell.Run(t, 0, "batch", "--detach", "--queue-size=1", "--poll=1s", "--workdir=run", "tasks").Errors()
 	pid, err := strconv.Atoi(regexp.MustCompile(`detached as pid (\d+)`).FindStringSubmatch(said)[1])
 	require.NoError(t, err)
@@ -93,7 +88,7 @@ func detachedOwner(t *testing.T, l login) {
 	assert.Equal(t, pid, session)
 	e2e.Await(t, "the first task", func() bool { return l.read("starts") != "" })
 	require.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
-	assert.Contains(t, l.run(2, "wait", "--workdir=run").Errors(), "no live owner")
+	assert.Contains(t, l.Run(t, 2, "wait", "--workdir=run").Errors(), "no live owner")
 
 	// The next login has neither the tool nor Slurm's configuration.
 	require.NoError(t, os.Remove(l.path("tasks")))
@@ -108,26 +103,26 @@ func ownerInAJob(t *testing.T, l login) {
 	l.write("tasks", gated)
 	l.write("owner.sh", "#!/bin/sh\nexec \"$@\"\n")
 	submit := func(env string, args ...string) string {
-		sbatch := e2e.User{Dir: l.User.Dir, Env: append(l.SlurmLab.Env(), env), Prefix: slices.Concat(asNobody, []string{
+		sbatch := e2e.User{Dir: l.Dir, Env: append(l.slurm.Env(), env), Prefix: slices.Concat(asNobody, []string{
 			"sbatch", "--parsable", "--mem=200M", "--output=owner.out", "--open-mode=append", "owner.sh",
 		})}
 		return strings.TrimSpace(sbatch.Run(t, 0, args...).Output())
 	}
 	first := submit("TOOL=loaded", "batch", "--queue-size=1", "--poll=1s", "--workdir=run", "--on-end=cat >summary", "tasks")
 	e2e.Await(t, "the first task", func() bool { return l.read("starts") != "" })
-	l.SlurmLab.Run(t, "scancel", first)
-	assert.Contains(t, l.run(2, "wait", "--workdir=run").Errors(), "no live owner")
-	e2e.Await(t, "the owner's job to end", func() bool { return !slices.Contains(strings.Fields(l.SlurmLab.Run(t, "squeue", "-ho%i")), first) })
+	l.slurm.Run(t, "scancel", first)
+	assert.Contains(t, l.Run(t, 2, "wait", "--workdir=run").Errors(), "no live owner")
+	e2e.Await(t, "the owner's job to end", func() bool { return !slices.Contains(strings.Fields(l.slurm.Run(t, "squeue", "-ho%i")), first) })
 
 	submit("TOOL=", "resume", "--workdir=run")
 	l.write("go", "")
 	e2e.Await(t, "the summary", func() bool { return strings.Contains(l.read("summary"), "2 succeeded") })
-	l.run(0, "wait", "--workdir=run")
+	l.Run(t, 0, "wait", "--workdir=run")
 	assert.Equal(t, "a\nb loaded\n", l.read("starts"))
 }
 
 func healthyCluster(t *testing.T, l login) {
-	out := l.run(0, "doctor").Output()
+	out := l.Run(t, 0, "doctor").Output()
 	t.Log("\n" + out)
 	for _, want := range []string{`scheduler +slurm`, `it sees the work directory`, `with a refresh.*: [\d.]+ s`, `no problem found`} {
 		assert.Regexp(t, want, out)
@@ -141,29 +136,29 @@ func healthyCluster(t *testing.T, l login) {
 
 func doctorOnHiddenDirectory(t *testing.T, l login) {
 	l.hide(l.path("tmp"))
-	out := l.run(1, "doctor", "--workdir=tmp").Output()
+	out := l.Run(t, 1, "doctor", "--workdir=tmp").Output()
 	t.Log("\n" + out)
 	assert.Regexp(t, `filesystem +tmpfs, which is local`, out)
 	assert.Regexp(t, `PROBLEM +the compute nodes do not seem to see the work directory `+regexp.QuoteMeta(l.path("tmp")), out)
 }
 
 func doctorWithHeldJob(t *testing.T, l login) {
-	doctor := l.User.Start(t, "doctor", "--submit-arg=--hold", "--submit-arg=--comment=held-probe")
+	doctor := l.Start(t, "doctor", "--submit-arg=--hold", "--submit-arg=--comment=held-probe")
 	e2e.Await(t, "the probe job", func() bool { return strings.Contains(doctor.Output(), "waiting up to") })
-	require.Contains(t, l.SlurmLab.Run(t, "squeue", "-ho%k"), "held-probe")
+	require.Contains(t, l.slurm.Run(t, "squeue", "-ho%k"), "held-probe")
 	doctor.Signal(syscall.SIGINT)
 	doctor.Ends(130)
-	assert.NotContains(t, l.SlurmLab.Run(t, "squeue", "-ho%k"), "held-probe")
+	assert.NotContains(t, l.slurm.Run(t, "squeue", "-ho%k"), "held-probe")
 	assert.NoDirExists(t, l.path(".run-task"))
 
-	assert.Regexp(t, `PROBLEM +the probe job has not started in 1s`, l.run(1, "doctor", "--submit-arg=--hold", "--queue-wait=1s").Output())
+	assert.Regexp(t, `PROBLEM +the probe job has not started in 1s`, l.Run(t, 1, "doctor", "--submit-arg=--hold", "--queue-wait=1s").Output())
 }
 
 func batchOnHiddenDirectory(t *testing.T, l login) {
 	const tasks = 100
 	l.hide(l.path("tmp"))
 	l.write("tasks", strings.Repeat("echo a >>starts\n", tasks))
-	batch := l.run(1, "batch", "--workdir=tmp/run", "--queue-size=4", "--poll=1s", "--json", "tasks")
+	batch := l.Run(t, 1, "batch", "--workdir=tmp/run", "--queue-size=4", "--poll=1s", "--json", "tasks")
 	named, attempts := 0, 0
 	for _, task := range batch.Tasks() {
 		attempts += task.Attempts
@@ -178,9 +173,9 @@ func batchOnHiddenDirectory(t *testing.T, l login) {
 }
 
 func cleanWithAMount(t *testing.T, l login) {
-	l.run(0, "--scheduler=local", "--workdir=run", "--", "sh", "-c", "mkdir data run/tasks/mounted && touch data/precious")
+	l.Run(t, 0, "--scheduler=local", "--workdir=run", "--", "sh", "-c", "mkdir data run/tasks/mounted && touch data/precious")
 	l.Prefix = slices.Concat([]string{"unshare", "--mount", "sh", "-c", `mount --bind data run/tasks/mounted && exec "$@"`, "sh"}, asNobody)
-	assert.Contains(t, l.run(2, "clean", "--workdir=run").Errors(), "another filesystem is mounted on")
+	assert.Contains(t, l.Run(t, 2, "clean", "--workdir=run").Errors(), "another filesystem is mounted on")
 	assert.FileExists(t, l.path("data/precious"))
 	assert.FileExists(t, l.path("run/format"))
 }

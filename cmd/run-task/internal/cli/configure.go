@@ -66,7 +66,7 @@ func (a *app) applyDefaults(cmd *cobra.Command) error {
 		if level, ok := found.Values["log-level"]; ok && err == nil {
 			_ = a.setDefaults(f, config.Values{"log-level": level})
 		}
-		return nil //nolint:nilerr // the next command that submits reports it
+		return nil // the next command that submits reports it
 	case err != nil:
 		return err
 	case cmd.Name() == "resume":

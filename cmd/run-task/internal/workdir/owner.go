@@ -15,7 +15,7 @@ import (
 	"github.com/gridexec/gridexec/internal/defaults"
 )
 
-// LogFile, in a work directory, takes all that a detached owner prints.
+// LogFile takes all that a detached owner prints. It is in the work directory.
 const LogFile = "owner.log"
 
 var errRemoved = errors.New("the run has been removed")
