@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"iter"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -29,21 +30,15 @@ type Story struct {
 }
 
 // Read gathers a task's story. A file that does not answer in time is reported as such.
-func Read(ctx context.Context, run *executor.Run, workdir, name string) (s *Story, err error) {
-	s = &Story{workdir: workdir}
-	for s.status, err = range run.List(ctx, name) {
-	}
-	if err != nil {
-		return nil, err
-	}
-	for s.task, err = range run.Tasks(ctx, name) {
-	}
+func Read(ctx context.Context, run *executor.Run, workdir, name string) (*Story, error) {
+	status, statusErr := first(run.List(ctx, name))
+	task, taskErr := first(run.Tasks(ctx, name))
 	attempts, attemptsErr := run.Attempts(ctx, name)
 	info, infoErr := run.Info(ctx)
-	if err = cmp.Or(err, attemptsErr, infoErr); err != nil {
+	if err := cmp.Or(statusErr, taskErr, attemptsErr, infoErr); err != nil {
 		return nil, err
 	}
-	s.info, s.attempts = info, make([]attempt, len(attempts))
+	s := &Story{workdir: workdir, info: info, status: status, task: task, attempts: make([]attempt, len(attempts))}
 	files := fsync.New(fsync.Options{})
 	var looks sync.WaitGroup
 	for i := range attempts {
@@ -56,6 +51,13 @@ func Read(ctx context.Context, run *executor.Run, workdir, name string) (s *Stor
 	}
 	looks.Wait()
 	return s, nil
+}
+
+func first[T any](items iter.Seq2[T, error]) (none T, _ error) {
+	for item, err := range items {
+		return item, err
+	}
+	return none, executor.ErrNotFound
 }
 
 // Write tells the story.

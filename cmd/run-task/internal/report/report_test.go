@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -95,7 +96,7 @@ func TestNoCellIsAFormula(t *testing.T) {
 		rows, err := csv.NewReader(&out).ReadAll()
 		require.NoError(t, err)
 		for i, got := range rows[1] {
-			if strings.Contains(" name job_id host dir detail warnings command ", " "+columns[i]+" ") {
+			if slices.Contains(strings.Fields("name job_id host dir detail warnings command"), columns[i]) {
 				assert.Equal(t, want, got, columns[i])
 			}
 		}

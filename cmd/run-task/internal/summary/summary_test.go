@@ -101,10 +101,10 @@ func TestStuckReadsCannotHoldTheSummary(t *testing.T) {
 	})
 }
 
-func ran(memory, peak int64, minutes time.Duration, cause executor.Cause) []executor.Attempt {
+func ran(memory, peak, minutes int64, cause executor.Cause) []executor.Attempt {
 	a := executor.Attempt{
 		State: executor.Succeeded, Cause: cause, Resources: executor.Resources{Memory: memory << 20, Time: 12 * time.Hour, CPUs: 8},
-		Started: time.Unix(0, 0), Ended: time.Unix(0, 0).Add(minutes * time.Minute), PeakMemory: peak << 20, CPU: minutes * 90 * time.Second,
+		Started: time.Unix(0, 0), Ended: time.Unix(minutes*60, 0), PeakMemory: peak << 20, CPU: time.Duration(minutes) * 90 * time.Second,
 	}
 	if cause != "" {
 		a.State = executor.Failed
