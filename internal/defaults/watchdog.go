@@ -21,6 +21,9 @@ const (
 	WatchdogLate = 500 * time.Millisecond
 	// WatchdogBeatTicks makes a heartbeat one write in two minutes at the longest tick.
 	WatchdogBeatTicks = 4
+	// WatchdogSearchTicks spaces the searches for a silent task's new processes at the longest tick.
+	// They are dear on a node where its user starts many others.
+	WatchdogSearchTicks = 5
 	// WatchdogIdleShare calls a two-hundredth of a core no use of the CPU. A loop that starts
 	// sleep once a second takes about a thousandth.
 	WatchdogIdleShare = 200

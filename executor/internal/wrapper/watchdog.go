@@ -24,6 +24,7 @@ func watchdogSettings() string {
 		{"max_nap", defaults.WatchdogNap.Milliseconds()},
 		{"late", defaults.WatchdogLate.Milliseconds()},
 		{"beat_ticks", defaults.WatchdogBeatTicks},
+		{"search_ticks", defaults.WatchdogSearchTicks},
 		{"idle_share", defaults.WatchdogIdleShare},
 		{"bytes_per_ms", defaults.WatchdogBytesPerMS},
 		{"few_bytes", defaults.WatchdogFewBytes},

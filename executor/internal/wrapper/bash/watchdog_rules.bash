@@ -65,7 +65,11 @@ gx_wd_look() {
 	gx_wd_clock
 	((gx_wd_time - gx_start > gx_wd_tick && gx_wd_time - gx_start > gx_wd_min_tick)) && gx_wd_outage=1
 	[[ ${gx_wd_facts[*]} == "$gx_before" ]] || gx_wd_changed=1
-	[[ $1 == all || $gx_wd_changed ]] || ((gx_wd_used > 10 && gx_wd_used > gx_wd_passed / 10)) || gx_wd_survey new
+	if [[ $1 == all || $gx_wd_changed ]] || ((gx_wd_used > 10 && gx_wd_used > gx_wd_passed / 10)); then
+		gx_wd_silent_looks=0
+	elif ((gx_wd_silent_looks++ % gx_wd_search_ticks == 0 || gx_wd_tick < gx_wd_max_tick)) || [[ $gx_wd_seek ]]; then
+		gx_wd_survey new
+	fi
 }
 
 # Takes the time that counts since the last look. Succeeds, with gx_wd_why, if the task is idle.

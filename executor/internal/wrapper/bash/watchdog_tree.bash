@@ -58,8 +58,9 @@ gx_wd_list_known() {
 # Sets gx_pids to the known processes and the user's new ones. Numbers are given out in turn, so
 # the node's other processes cost nothing.
 gx_wd_list_new() {
-	local gx_pid gx_from=${gx_wd_last_pid:-$gx_group} gx_to gx_pattern='[0-9]*' gx_paths
+	local gx_pid gx_from=${gx_wd_last_pid:-$gx_group} gx_to gx_pattern='[0-9]*' gx_paths gx_comm gx_parent gx_pgid gx_kin
 	gx_wd_list_known
+	gx_kin=" ${gx_pids[*]} "
 	read -r _ _ _ _ gx_to <"$gx_wd_proc/loadavg" || return
 	gx_wd_last_pid=$gx_to
 	if ((gx_from >= 100 && gx_to >= gx_from && gx_to - gx_from < 2000)); then
@@ -73,7 +74,12 @@ gx_wd_list_new() {
 	set -f
 	[[ ${gx_paths[0]} == *[0-9] ]] || return 0
 	for gx_pid in "${gx_paths[@]#"$gx_wd_proc"/}"; do
-		((gx_from <= gx_to ? gx_pid > gx_from : gx_pid > gx_from || gx_pid <= gx_to)) && [[ -O $gx_wd_proc/$gx_pid ]] && gx_pids+=("$gx_pid")
+		((gx_from <= gx_to ? gx_pid > gx_from : gx_pid > gx_from || gx_pid <= gx_to)) || continue
+		[[ -O $gx_wd_proc/$gx_pid ]] || continue
+		read -r _ gx_comm _ gx_parent gx_pgid _ <"$gx_wd_proc/$gx_pid/stat" || continue
+		# This quick reading is enough to pass over a stranger, unless its name has a space.
+		[[ $gx_wd_seek || $gx_comm != *')' || $gx_kin == *" $gx_parent "* || $gx_kin == *" $gx_pgid "* ]] || continue
+		gx_pids+=("$gx_pid") gx_kin+="$gx_pid "
 	done
 }
 
