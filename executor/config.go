@@ -8,7 +8,7 @@ import (
 	"github.com/gridexec/gridexec/grid"
 )
 
-// PackAuto, as Config.Pack, sizes packs from the durations seen so far.
+// PackAuto is the Config.Pack that sizes packs from the durations seen so far.
 const PackAuto = -1
 
 // Config describes a run. Only Dir is required.
@@ -40,6 +40,7 @@ type Config struct {
 	// MaxFailures, if positive, stops the run once that many tasks have failed: those with the
 	// scheduler go on, and the waiting ones are cancelled. MaxFirstFailures does the same while
 	// none has succeeded. Both count a failure that Submit was given again and did not repeat.
+	// A MaxFailures and a QueueSize of 1 make a chain, which is not packed, and which a cancelled attempt stops too.
 	MaxFailures, MaxFirstFailures int
 	// KeepOnlyFailed removes the files of a task that has succeeded, except a standard output
 	// that is not empty, once nothing can run it again.

@@ -16,7 +16,7 @@ type attempt struct {
 	done bool
 	// restless says that it is in Core.restless.
 	restless bool
-	// wanted, unfenced and starved say that it is counted in job.wanted, reaper.unfenced and queue.starved.
+	// wanted, unfenced and starved say that it is counted in job.wanted, reaper.unfenced and brake.starved.
 	wanted, unfenced, starved bool
 	// recalled says that it is to be taken out of a slow pack, and stopAsked that its pack was told to end it.
 	recalled, stopAsked bool
@@ -80,7 +80,9 @@ func (c *Core) watch(s *ledger.Submit, index int) *job {
 			continue
 		}
 		j.claimed = j.claimed || hasStarted(la)
-		if la.Verdict == nil {
+		if v := la.Verdict; v != nil {
+			j.hadOOMKill = j.hadOOMKill || v.Cause == ledger.OutOfMemory && hasStarted(la)
+		} else {
 			a := c.track(la, j)
 			j.attempts, j.settings = append(j.attempts, a), la.Settings
 			c.recount(a)
@@ -137,7 +139,7 @@ func (c *Core) recount(a *attempt) {
 	live := !a.done && !a.late
 	tally(&a.job.wanted, &a.wanted, live && !a.Cancelling)
 	tally(&c.reaper.unfenced, &a.unfenced, live && a.Cancelling && !a.claimed() && !a.fenceTried)
-	tally(&c.queue.starved, &a.starved, live && a.metFullDisk && a.fenceable())
+	tally(&c.brake.starved, &a.starved, live && a.metFullDisk && a.fenceable())
 }
 
 func tally(count *int, counted *bool, belongs bool) {

@@ -9,6 +9,7 @@ import (
 // brake stops a run that is broken, before it spends the user's allocation.
 type brake struct {
 	// failed holds the failed tasks among those that this owner was given or has judged.
+	// In a chain, a task whose attempt was cancelled counts too.
 	failed    map[int]bool
 	succeeded bool
 	// why is set while the run is stopped, until it is given tasks again.
@@ -17,6 +18,35 @@ type brake struct {
 	// started says that some job is known to have reached the work directory, and unreached counts those that did not.
 	started   bool
 	unreached int
+	// starved counts the attempts that cannot be fenced for want of space.
+	starved int
+	// paused says that a pause has been made known, and its end has not.
+	paused bool
+}
+
+// applyBrake makes a pause or its end known, and gives up the waiting tasks of a run that has stopped.
+func (c *Core) applyBrake() {
+	if c.queue.held {
+		return
+	}
+	if why := c.pausing(); why != "" || c.brake.paused {
+		c.brake.paused = why != ""
+		c.warn(ledger.Submitting, why)
+	}
+	if why := c.stopping(); why != "" {
+		c.giveUpWaiting(why)
+	}
+}
+
+// pausing says why nothing is submitted for now, if that is so.
+func (c *Core) pausing() ledger.Text {
+	switch {
+	case c.brake.starved > 0:
+		return "submitting is paused: the disk or the quota of the work directory is full"
+	case c.doubtsWorkdir() && c.queue.inFlight > 0:
+		return "submitting is paused because " + c.unseenWorkdir()
+	}
+	return ""
 }
 
 // countResult takes note of where a task now stands.
@@ -26,15 +56,17 @@ func (c *Core) countResult(t *ledger.Task) {
 		return
 	}
 	state := t.State()
-	if b.succeeded = b.succeeded || state == ledger.Succeeded; state == ledger.Failed {
+	breaksChain := c.cfg.chain() && state == ledger.Cancelled && t.Verdict.Attempt.Number > 0
+	if b.succeeded = b.succeeded || state == ledger.Succeeded; state == ledger.Failed || breaksChain {
 		b.failed[t.ID] = true
 	} else {
 		delete(b.failed, t.ID)
 	}
 }
 
+// releaseBrake gives a run that is stopped, or doubts its work directory, another chance with new tasks.
 func (c *Core) releaseBrake(given []NewTask) {
-	if c.brake.why != "" {
+	if c.brake.why != "" || c.doubtsWorkdir() {
 		c.brake.why, c.brake.unreached = "", 0
 		c.warn(ledger.Stopped, "")
 	}

@@ -47,6 +47,12 @@ func (s *stage) command(words []string) {
 		s.cfg.MaxFailures, s.cfg.MaxFirstFailures = o.number("max-failures", 0), o.number("first-failures", 0)
 	case "hide": // lines that start with these words
 		s.hidden = args
+	case "untimed":
+		s.untimed = true
+	case "drain":
+		s.step(core.Drain{})
+	case "troubles":
+		s.say("submitting: %s", cmp.Or(s.shown.Troubles[ledger.Submitting], "no trouble"))
 	case "add": // FIRST[-LAST], tasks named by number
 		s.add(args[0], o)
 	case "cancel": // NAME...

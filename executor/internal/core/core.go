@@ -10,6 +10,7 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // Config is fixed for one owner. Nothing in it has a default.
@@ -37,6 +38,9 @@ type Config struct {
 	NoticesLost bool
 }
 
+// chain reports whether each task may start only once the one before it has succeeded.
+func (cfg *Config) chain() bool { return cfg.QueueSize == 1 && cfg.MaxFailures == 1 }
+
 // Moment counts steps. It says which of two events came first, where times could be equal.
 type Moment uint64
 
@@ -50,10 +54,11 @@ type Core struct {
 
 	start  time.Time
 	now    time.Duration // since start, like every time that the core keeps
-	wake   time.Duration
 	moment Moment
 	out    Output
 	ready  bool
+	// wake is the first time that anything waits for, and tickedAt that of the last Tick.
+	wake, tickedAt time.Duration
 
 	// byID holds the attempts that evidence is sought for, and seekingLate counts the lost ones among them.
 	byID        map[rundir.AttemptID]*attempt
@@ -77,6 +82,9 @@ type Core struct {
 
 // New takes over a ledger, which nobody else may then change. The first input must be a Tick.
 func New(cfg Config, l *ledger.Ledger, now time.Time) *Core {
+	if cfg.chain() {
+		cfg.Pack = 0 // a pack goes on after a failure
+	}
 	return &Core{
 		cfg: cfg, ledger: l, start: now,
 		byID:    map[rundir.AttemptID]*attempt{},
@@ -97,6 +105,7 @@ func (c *Core) Step(now time.Time, in Input) Output {
 		c.resume()
 	}
 	in.deliver(c)
+	c.applyBrake()
 	c.dispatch()
 	c.sendCancels()
 	c.sweep()
@@ -108,7 +117,11 @@ func (c *Core) Step(now time.Time, in Input) Output {
 }
 
 // Wake is when the next Tick is needed. It reports false when none is.
-func (c *Core) Wake() (time.Time, bool) { return c.start.Add(c.wake), c.wake != never }
+// A Tick looks at every restless attempt, so where there are many, each with its own time, they share Ticks.
+func (c *Core) Wake() (time.Time, bool) {
+	rested := c.tickedAt + time.Duration(len(c.restless))*defaults.TickShare
+	return c.start.Add(max(c.wake, rested)), c.wake != never
+}
 
 // due reports whether a time has come, and else asks for a Tick then.
 func (c *Core) due(at time.Duration) bool {
@@ -120,7 +133,7 @@ func (c *Core) due(at time.Duration) bool {
 }
 
 func (Tick) deliver(c *Core) {
-	c.wake = never // whoever still waits says so again
+	c.wake, c.tickedAt = never, c.now // whoever still waits says so again
 	c.advanceAll()
 }
 

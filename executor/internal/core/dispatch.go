@@ -20,16 +20,9 @@ type submission struct {
 // dispatch sends the next array, if it is time for one.
 func (c *Core) dispatch() {
 	q := &c.queue
-	if q.held || q.draining {
-		return
-	}
-	if why := c.stopping(); why != "" {
-		c.giveUpWaiting(why)
-		return
-	}
 	c.wakeRested(false)
 	free := c.cfg.QueueSize - q.inFlight
-	if q.sending != nil || q.makingShard || q.waiting == 0 || free <= 0 || c.paused() || !c.due(q.notBefore) {
+	if !c.maySubmit() || q.sending != nil || q.makingShard || q.waiting == 0 || free <= 0 || !c.due(q.notBefore) {
 		return
 	}
 	if q.round == 0 {
@@ -55,17 +48,14 @@ func (c *Core) dispatch() {
 	}
 }
 
-// paused reports whether something other than the scheduler holds every task back.
-func (c *Core) paused() bool {
-	if c.doubtsWorkdir() {
-		c.warn(ledger.Submitting, "submitting is paused because "+c.unseenWorkdir())
-		return true
-	}
-	return c.queue.starved > 0 || c.chained() && len(c.queue.resting) > 0
+// maySubmit reports whether nothing but the scheduler could hold a task back.
+func (c *Core) maySubmit() bool {
+	q := &c.queue
+	return !q.held && !q.draining && c.stopping() == "" && c.pausing() == "" && (!c.inOrder() || len(q.resting) == 0)
 }
 
-// chained reports whether the tasks must run strictly in order.
-func (c *Core) chained() bool { return c.cfg.QueueSize == 1 }
+// inOrder reports whether no task may overtake another.
+func (c *Core) inOrder() bool { return c.cfg.QueueSize == 1 }
 
 // refill is how long a few free slots wait for more.
 func (c *Core) refill() time.Duration {
@@ -125,7 +115,7 @@ func (c *Core) earliest(place int) *line {
 	if c.due(l.notBefore) && gathered && (!c.probing(l) || c.probesLeft(l) > 0) {
 		return l
 	}
-	if c.chained() {
+	if c.inOrder() {
 		return nil
 	}
 	left, right := c.earliest(2*place+1), c.earliest(2*place+2)

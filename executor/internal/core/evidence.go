@@ -45,7 +45,7 @@ func (c *Core) advance(a *attempt) {
 		return
 	}
 	c.recount(a)
-	if !a.late && a.Cancelling && !j.over() && !j.outOfReach && (a.claimed() || a.fenceTried) {
+	if !a.late && a.Cancelling && !j.over() && !j.outOfReach && (a.claimed() || a.fenceTried || j.packed()) {
 		c.enforceCancel(a)
 	}
 	if !calm || a.Cancelling {
@@ -54,6 +54,7 @@ func (c *Core) advance(a *attempt) {
 }
 
 // enforceCancel ends the job of a cancelled attempt or, if the job has other work, only that attempt.
+// A pack does not wait for a fence, which may be behind those of many other packs.
 func (c *Core) enforceCancel(a *attempt) {
 	switch j := a.job; {
 	case j.wanted == 0:

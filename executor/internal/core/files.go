@@ -55,7 +55,7 @@ func (c *Core) fence(a *attempt) {
 	if a.fenceWanted == 0 {
 		a.fenceWanted, a.retryAt = c.moment, 0
 	}
-	if !c.inboxListedSince(a.fenceWanted) || !c.idle(a) {
+	if !c.idle(a) || !c.inboxListedSince(a.fenceWanted) {
 		return
 	}
 	if a.Job().ID == "" && !a.Unfound {
@@ -75,9 +75,6 @@ func (in FenceTried) deliver(c *Core) {
 	case FenceUnanswered:
 		a.fenceWanted, a.metFullDisk = c.moment, a.metFullDisk || in.Full
 		c.unanswered(a, "it cannot be fenced", in.Err)
-		if in.Full {
-			c.warn(ledger.Submitting, "submitting is paused: the disk or the quota of the work directory is full")
-		}
 	case Claimed:
 		c.sawClaim(a)
 		a.resetWait()

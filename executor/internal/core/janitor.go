@@ -71,15 +71,16 @@ func (c *Core) tidy(rows map[jobKey]*grid.Job, began Moment) {
 		if l.absences++; row != nil {
 			l.absences = 0
 		}
-		ended := l.absences >= goneAfter || row != nil && row.Phase == grid.Ended && row.Ending == grid.Exited && !row.Leftover
-		if !ended {
-			if row == nil || !row.OutOfReach {
+		switch {
+		case row != nil && row.OutOfReach:
+		case l.absences >= goneAfter || row != nil && row.Phase == grid.Ended && row.Ending == grid.Exited && !row.Leftover:
+			attempts, judged := c.outOfDanger(l)
+			if !judged {
 				return false
 			}
-		} else if judged, dead := c.wrapperFate(l.job); !judged {
+			k.ready = append(k.ready, attempts...)
+		default:
 			return false
-		} else if dead {
-			k.ready = append(k.ready, l.attempts...)
 		}
 		delete(k.byJob, keyOf(l.job))
 		return true
@@ -87,23 +88,25 @@ func (c *Core) tidy(rows map[jobKey]*grid.Job, began Moment) {
 	c.removeFiles()
 }
 
-// wrapperFate reports whether all of an ended job's attempts have verdicts, and whether those show that its
-// wrapper is dead. On a node that was given up it may live on, and come to an attempt that has no claim any more.
-func (c *Core) wrapperFate(job grid.JobID) (judged, dead bool) {
-	s := c.ledger.Submit(job.Token)
-	dead = true
-	for _, id := range s.Jobs[job.Index] {
+// outOfDanger picks from the litter of an ended job, once all its attempts have verdicts, what its wrapper cannot
+// come to. On a node that was given up that may live on, and would run an attempt that has no claim or fence any more.
+func (c *Core) outOfDanger(l *litter) (attempts []rundir.AttemptID, judged bool) {
+	s := c.ledger.Submit(l.job.Token)
+	accounted, adrift := true, false
+	for _, id := range s.Jobs[l.job.Index] {
 		a := c.ledger.Attempt(id)
 		if a == nil || a.Submit != s {
 			continue
 		}
 		v := a.Verdict
 		if v == nil {
-			return false, false
+			return nil, false
 		}
-		dead = dead && (v.Fenced || v.Code != nil || v.Evidence == ledger.ByMarker)
+		accounted, adrift = accounted && (v.Fenced || v.Code != nil || v.Evidence == ledger.ByMarker), adrift || v.Adrift
 	}
-	return true, dead
+	return slices.DeleteFunc(l.attempts, func(id rundir.AttemptID) bool {
+		return !accounted || adrift && c.ledger.Attempt(id).Verdict.Fenced
+	}), true
 }
 
 func (c *Core) removeFiles() {

@@ -57,6 +57,17 @@ type job struct {
 
 func (j *job) over() bool { return j.overAt != 0 }
 
+// adrift reports whether its wrapper may live on where the scheduler cannot end it.
+func (j *job) adrift() bool {
+	switch {
+	case j.lostTouch || j.requeued || j.relapsed || j.outOfReach:
+		return true
+	case !j.over():
+		return j.condemned && j.running.holds // it hangs before its first attempt, perhaps with its node
+	}
+	return j.record == nil || j.record.Ending == grid.NodeFailure || j.record.Restarted
+}
+
 func (j *job) packed() bool { return j.submit != nil && len(j.submit.Jobs[j.index]) > 1 }
 
 func (j *job) id() grid.JobID {

@@ -23,8 +23,6 @@ type queue struct {
 	inFlight int
 	cpus     int
 	memory   int64
-	// starved counts the attempts that cannot be fenced for want of space. Nothing is submitted meanwhile.
-	starved int
 
 	// round is how many more jobs may go out before the free slots are counted again.
 	round   int

@@ -26,10 +26,10 @@ type reaper struct {
 	suspectUntil time.Duration
 }
 
-// cancelJob cancels a job, again after a poll if that is still needed.
+// cancelJob cancels a job. It does so again only with a listing, a poll later, so that all repeats share a call.
 func (c *Core) cancelJob(j *job) {
 	id := j.id()
-	if id.ID == "" || j.cancelSent && !c.due(j.cancelledAt+c.cfg.Poll) {
+	if id.ID == "" || j.cancelSent && c.poller.listedAt < j.cancelledAt+c.cfg.Poll {
 		return
 	}
 	if !j.cancelSent {

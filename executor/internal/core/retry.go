@@ -28,9 +28,25 @@ func (c *Core) planRetry(a *attempt, v *ledger.Verdict) {
 	case v.Cause == ledger.Unreachable || v.Cause == ledger.NeverStarted && a.job.condemned && !a.job.sentence.anywhere:
 		next.Avoid = ledger.Text(a.job.host)
 	}
+	if v.Retry != "" && v.Cause == ledger.NeverStarted && a.returns() >= defaults.PackReturns {
+		next.Alone = true
+	}
 	if next != (ledger.Next{}) {
 		v.Next = &next
 	}
+}
+
+// returns counts the packs in a row that have left the task unstarted, this attempt's being the last.
+func (a *attempt) returns() (n int) {
+	for _, sent := range slices.Backward(a.Task.Counting()) {
+		if !sent.Packed() || sent.Verdict != nil && sent.Verdict.Cause != ledger.NeverStarted {
+			break
+		}
+		if !sent.Unfound {
+			n++
+		}
+	}
+	return n
 }
 
 // multiplied rounds up to a whole unit, and stays far from overflow.

@@ -42,6 +42,9 @@ type stage struct {
 	calls   map[string]int
 	// hidden holds the first words of lines that would drown a story.
 	hidden []string
+	// untimed leaves out the times, where they follow from another package's figures.
+	untimed bool
+	ticks   int
 }
 
 type stagedJob struct {
@@ -69,7 +72,11 @@ func (s *stage) say(format string, args ...any) {
 	if slices.ContainsFunc(s.hidden, func(start string) bool { return strings.HasPrefix(format, start) }) {
 		return
 	}
-	fmt.Fprintf(&s.transcript, "  %7s %s\n", s.now.Truncate(100*time.Millisecond), strings.TrimSpace(fmt.Sprintf(format, args...)))
+	at := s.now.Truncate(100 * time.Millisecond).String()
+	if s.untimed {
+		at = ""
+	}
+	fmt.Fprintf(&s.transcript, "  %7s %s\n", at, strings.TrimSpace(fmt.Sprintf(format, args...)))
 }
 
 func (s *stage) restart() {
@@ -111,6 +118,7 @@ func (s *stage) wait(d time.Duration) {
 	end := s.now + d
 	for at, needed := s.core.Wake(); needed && at.Sub(start) <= end; at, needed = s.core.Wake() {
 		s.now = max(s.now, at.Sub(start))
+		s.ticks++
 		s.step(core.Tick{})
 	}
 	s.now = end

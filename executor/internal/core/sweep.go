@@ -56,7 +56,7 @@ func (c *Core) sweepLost() {
 
 // sweepLive leaves young attempts alone while the inbox works, since looking early plants a stale "not found".
 func (c *Core) sweepLive(stuck bool) {
-	mayHaveRun := stuck || c.ledger.Troubles[ledger.Listing] != ""
+	blind := stuck || c.ledger.Troubles[ledger.Listing] != ""
 	for range c.jobs {
 		c.sweeper.liveTurn++
 		j := c.jobs[c.sweeper.liveTurn%len(c.jobs)]
@@ -64,7 +64,7 @@ func (c *Core) sweepLive(stuck bool) {
 			continue
 		}
 		a := j.nextToSweep()
-		if a == nil || !a.Ran && !mayHaveRun || a.busy || a.retryAt > c.now {
+		if a == nil || !a.Ran && !blind || a.busy || a.retryAt > c.now {
 			continue
 		}
 		if thorough := c.now-a.refreshedAt >= c.cfg.MarkerTimeout; thorough || stuck {

@@ -3,6 +3,7 @@ package core
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,7 @@ func (c *Core) finish(a *attempt, v *ledger.Verdict) {
 		v.JobState = ledger.Text(words(j.record))
 	}
 	if !a.late {
+		v.Adrift = v.Fenced && j.adrift()
 		c.planRetry(a, v)
 	}
 	c.record(ledger.Record{Verdict: v})
@@ -99,7 +101,7 @@ func (a *attempt) warnings() []ledger.Text {
 	if a.outputsErr != nil {
 		warnings = append(warnings, textf("an output that it wrote is still not visible here: %v", a.outputsErr))
 	}
-	if a.marker.OldOutput && a.ID.Number > 1 {
+	if a.marker.OldOutput && slices.ContainsFunc(a.Task.Attempts[:a.ID.Number-1], mayHaveRun) {
 		old := a.outputs(func(o rundir.Output) bool { return o.Old })
 		warnings = append(warnings, textf("this attempt did not write %s, which an earlier one may have left incomplete", old))
 	}
@@ -107,6 +109,10 @@ func (a *attempt) warnings() []ledger.Text {
 		warnings = append(warnings, "the kernel killed one of its processes for memory")
 	}
 	return warnings
+}
+
+func mayHaveRun(a *ledger.Attempt) bool {
+	return !a.Verdict.Fenced && a.Verdict.Cause != ledger.NeverStarted
 }
 
 // outputs names the declared outputs of which the marker says something.

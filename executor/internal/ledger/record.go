@@ -175,6 +175,8 @@ type Verdict struct {
 	Warnings []Text           `json:"warnings,omitempty"`
 	// Fenced says that the attempt never started, and never can.
 	Fenced bool `json:"fenced,omitempty"`
+	// Adrift says that its job's fences must stay, since the wrapper may outlive the job.
+	Adrift bool `json:"adrift,omitempty"`
 	// Retry, when set, says that another attempt follows, and from which budget.
 	Retry Budget `json:"retry,omitempty"`
 	// Next says what the attempts that follow get.

@@ -40,6 +40,8 @@ func (w *world) checkStart(t *truth) {
 
 func (t *truth) succeeded() bool { return t.report != nil && *t.report == rundir.Report{} }
 
+func (t *truth) running() bool { return t.job != nil && !t.ended && !t.wrapper.orphaned }
+
 // late reports whether the marker came after an owner was entitled to give up on it.
 func (t *truth) late() bool {
 	return t.wrapper.orphaned && t.wholeAt-t.wrapper.givenUpAt >= markerTimeout
@@ -53,7 +55,7 @@ func (w *world) checkCancel(j *job) {
 	}
 	for _, work := range j.works {
 		t := w.truth(work.ID)
-		useful := t.job == j && !t.ended && !t.wrapper.orphaned || !t.claimed && !t.fenced
+		useful := t.job == j && t.running() || !t.claimed && !t.fenced
 		if useful && !w.host.cancelled[t.id.Task] && !t.judged {
 			w.breaks("never wrong: job %s was cancelled, though attempt %v needed it", j.ID, t.id)
 		}
@@ -126,7 +128,7 @@ func (w *world) matches(v *ledger.Verdict, t *truth) bool {
 		return !w.wouldRun(t)
 	case t.job == nil:
 		return v.Cause == ledger.NeverStarted && (v.Retry == ledger.Free || t.report != nil || w.host.cancelled[t.id.Task] || !w.wouldRun(t))
-	case !t.ended && !t.wrapper.orphaned:
+	case t.running():
 		return false
 	case v.Code != nil && (t.report == nil || t.report.Code != *v.Code):
 		return false

@@ -60,8 +60,8 @@ func (w *world) setUpHost() {
 	}
 	var rules ledger.Kill
 	if w.chance(0.5) {
-		// Each is above the longest that a healthy job stays so.
-		rules = ledger.Kill{Unstarted: 3 * markerTimeout, Blocked: 3 * markerTimeout, Pending: 5 * markerTimeout, Unreachable: 3 * markerTimeout}
+		// Each is above the longest that a healthy job stays so, but not above that and an outage.
+		rules = ledger.Kill{Unstarted: 2 * markerTimeout, Blocked: 3 * markerTimeout, Pending: 3 * markerTimeout, Unreachable: 3 * markerTimeout}
 	}
 	limit := time.Duration(w.rng.IntN(2)) * 2 * markerTimeout
 	for i := range tasks {

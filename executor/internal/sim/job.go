@@ -70,6 +70,10 @@ func (w *world) enqueue(j *job) {
 	if w.chance(0.3) {
 		wait = w.between(0, markerTimeout)
 	}
+	if down := w.scheduler.down; down.covers(w.now + wait) {
+		w.count("job waits for the controller")
+		wait = down.until - w.now + w.between(0, markerTimeout/2)
+	}
 	w.plan(j, wait, func() { w.launch(j) })
 }
 
@@ -93,12 +97,14 @@ func (w *world) launch(j *job) {
 	switch {
 	case j.runs == 1 && j.rules().Unstarted > 0 && w.fault(w.scheduler.stuck/2, "job hangs before its script"):
 		j.stuck = ledger.NeverStarted
+	case j.runs == 1 && w.fault(w.scheduler.nodeDies/4, "node is lost before the first claim"):
+		w.plan(j, w.latency(), func() { w.strand(j) })
 	// Nothing could tell the false success of a hidden second run from a true one of the first.
 	case j.runs > 1 && !j.Restarted || !w.fault(w.scheduler.neverRuns, "job never runs its script"):
 		delay := w.latency()
 		if frozen := w.files.frozen; frozen.covers(w.now) && w.chance(0.5) {
 			w.count("job waits for a frozen mount")
-			delay += frozen.until - w.now
+			delay += frozen.until - w.now + w.between(0, markerTimeout/4)
 		}
 		w.plan(j, delay, func() { w.startWrapper(j) })
 	default:
@@ -165,6 +171,17 @@ func (w *world) loseNode(j *job) {
 	} else {
 		w.end(j, grid.NodeFailure, 0)
 	}
+}
+
+// strand gives a job up whose wrapper has yet to start, and does so much later.
+func (w *world) strand(j *job) {
+	r := &wrapper{job: j, lanes: j.lanes, orphaned: true, givenUpAt: w.now}
+	w.end(j, grid.NodeFailure, 0)
+	w.scheduler.arriving++
+	w.after(w.between(0, 4*markerTimeout), func() {
+		w.scheduler.arriving--
+		w.runLanes(r)
+	})
 }
 
 // force removes a job whose host is out of touch. It stays, as LSF's ZOMBI does, until it is cancelled again.

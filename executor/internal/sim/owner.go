@@ -75,6 +75,9 @@ func (w *world) startOwner() {
 			o.stop(err)
 			return
 		}
+		if w.chance(0.1) {
+			h.pack, h.lanes = w.rng.IntN(5)-1, 1+w.rng.IntN(2)
+		}
 		o.core = core.New(core.Config{
 			TokenPrefix: "gx-", Epoch: o.baton.Epoch(), Traits: grid.Traits{Name: "sim"}, Hold: w.chance(0.5),
 			QueueSize: h.queueSize, Poll: poll, MarkerTimeout: markerTimeout,
@@ -122,6 +125,16 @@ func (o *owner) step(in core.Input) {
 	case core.Listed:
 		if o.Without == ListingRule {
 			answer.Began = max(answer.Began, o.submitted)
+			in = answer
+		}
+	case core.InboxListed:
+		if o.Without == OutageRule {
+			answer.Err = nil
+			in = answer
+		}
+	case core.FenceTried:
+		if o.Without == Fence && answer.Result == core.Claimed && o.truth(answer.Attempt).running() {
+			answer.Result = core.Fenced
 			in = answer
 		}
 	}

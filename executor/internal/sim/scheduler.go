@@ -17,7 +17,7 @@ var errDown = errors.New("down")
 type scheduler struct {
 	jobs  []*job
 	alive int
-	// arriving counts the submits that were cut off and are yet to be accepted.
+	// arriving counts the submits that were cut off and are yet to be accepted, and the wrappers yet to start on lost nodes.
 	arriving int
 	// remembers is how long an ended job stays in the listing, and lag how long its record takes.
 	remembers, lag time.Duration

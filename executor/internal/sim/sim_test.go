@@ -55,13 +55,23 @@ func TestEveryHistoryKeepsThePromises(t *testing.T) {
 }
 
 func TestTakingOutASafeguardBreaksAPromise(t *testing.T) {
-	for safeguard, harm := range map[sim.Safeguard]string{
-		sim.Claim: "never twice", sim.TokenLookUp: "Cause:lost", sim.Refresh: "Cause:lost", sim.Baton: "never ", sim.ListingRule: "Cause:never-started",
+	// Where a harm is rare, from only shortens the search.
+	for safeguard, want := range map[sim.Safeguard]struct {
+		harm string
+		from uint64
+	}{
+		sim.Claim:       {harm: "never twice"},
+		sim.TokenLookUp: {harm: "Cause:lost"},
+		sim.Refresh:     {harm: "Cause:lost"},
+		sim.Baton:       {harm: "never "},
+		sim.ListingRule: {harm: "Cause:never-started", from: 13_053},
+		sim.Fence:       {harm: "Detail:its job was running on"},
+		sim.OutageRule:  {harm: "Detail:its job was running on", from: 1625},
 	} {
 		t.Run(string(safeguard), func(t *testing.T) {
-			for seed := uint64(1); seed <= 20_000; seed++ {
-				if err := sim.Run(sim.Options{Seed: seed, Without: safeguard}); err != nil && strings.Contains(err.Error(), harm) {
-					t.Logf("broken after %d histories: %.120v", seed, err)
+			for seed := want.from; seed <= want.from+50_000; seed++ {
+				if err := sim.Run(sim.Options{Seed: seed, Without: safeguard}); err != nil && strings.Contains(err.Error(), want.harm) {
+					t.Logf("broken by seed %d: %.120v", seed, err)
 					require.NoError(t, sim.Run(sim.Options{Seed: seed}), "it must be the safeguard that matters")
 					return
 				}
@@ -95,6 +105,7 @@ func TestHistoriesReachEveryFaultAndVerdict(t *testing.T) {
 		"job blocked for ever", "job blocked for a while", "job pending for ever", "job hangs before its script", "job waits for a frozen mount",
 		"host unreachable for ever", "host unreachable for a while", "verdict failed blocked scheduler", "verdict failed unreachable scheduler",
 		"pack's window closes", "one attempt of a pack is stopped", "files removed",
+		"job waits for the controller", "node is lost before the first claim",
 	} {
 		assert.Positive(t, tally[what], what)
 	}

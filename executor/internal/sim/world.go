@@ -32,6 +32,8 @@ const (
 	Refresh     Safeguard = "refresh"
 	Baton       Safeguard = "baton"
 	ListingRule Safeguard = "listing rule"
+	Fence       Safeguard = "fence"
+	OutageRule  Safeguard = "outage rule"
 )
 
 // Options chooses a history.

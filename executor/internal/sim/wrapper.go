@@ -25,9 +25,13 @@ type wrapper struct {
 }
 
 func (w *world) startWrapper(j *job) {
-	r := &wrapper{job: j, startedAt: w.now, lanes: j.lanes, givenUpAt: forever}
-	j.wrapper = r
-	for lane := range j.lanes {
+	j.wrapper = &wrapper{job: j, lanes: j.lanes, givenUpAt: forever}
+	w.runLanes(j.wrapper)
+}
+
+func (w *world) runLanes(r *wrapper) {
+	r.startedAt = w.now
+	for lane := range r.job.lanes {
 		w.next(r, lane)
 	}
 }

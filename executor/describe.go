@@ -1,0 +1,86 @@
+package executor
+
+import (
+	"strings"
+	"time"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/gridexec/gridexec/executor/internal/engine"
+	"github.com/gridexec/gridexec/executor/internal/ledger"
+	"github.com/gridexec/gridexec/internal/defaults"
+)
+
+func statusOf(view *engine.View, l *ledger.Ledger, t *ledger.Task) Status {
+	s := Status{
+		Name: string(t.Name), Command: command(t.Definition), State: State(t.State()),
+		Attempts: len(t.Attempts), Cursor: cursor(view, t.Position()),
+	}
+	if a := t.Latest(); a != nil {
+		s.JobID, s.Dir = a.Job().ID, view.Dir.Attempt(a.ID)
+	}
+	if v := t.Verdict; v != nil {
+		s.Cause, s.ExitCode, s.Evidence = Cause(v.Cause), clone(v.Code), Evidence(v.Evidence)
+		s.Detail, s.Warnings = string(v.Detail), ledger.Convert[string](v.Warnings)
+	} else {
+		s.Detail = l.WaitsFor(t)
+		if a := t.Live(); a != nil {
+			s.Warnings = a.Warnings()
+		}
+	}
+	return s
+}
+
+func attemptsOf(view *engine.View, l *ledger.Ledger, t *ledger.Task) []Attempt {
+	var attempts []Attempt
+	for _, a := range t.Attempts {
+		attempts = append(attempts, attemptOf(view, l, a))
+	}
+	return attempts
+}
+
+func attemptOf(view *engine.View, l *ledger.Ledger, a *ledger.Attempt) Attempt {
+	out := Attempt{Number: a.ID.Number, State: State(a.State()), JobID: a.Job().ID, Dir: view.Dir.Attempt(a.ID), Resources: a.Settings.Resources()}
+	if a.Submit != nil {
+		out.Submitted = unixMilli(a.Submit.At)
+	}
+	v := a.Verdict
+	if v == nil {
+		out.Detail, out.Warnings = l.WaitsFor(a.Task), a.Warnings()
+		return out
+	}
+	out.Cause, out.ExitCode, out.Evidence = Cause(v.Cause), clone(v.Code), Evidence(v.Evidence)
+	out.Detail, out.Warnings, out.JobState = string(v.Detail), ledger.Convert[string](v.Warnings), string(v.JobState)
+	out.Host, out.Started, out.Ended, out.CPU, out.PeakMemory = v.Host, unixMilli(v.Started), unixMilli(v.Ended), v.CPU, v.PeakMemory
+	return out
+}
+
+func clone(code *int) *int {
+	if code == nil {
+		return nil
+	}
+	return new(*code)
+}
+
+func unixMilli(ms int64) time.Time {
+	if ms == 0 {
+		return time.Time{}
+	}
+	return time.UnixMilli(ms)
+}
+
+// command is the start of a definition's command, as it would be typed.
+func command(d *ledger.Definition) string {
+	text := string(d.Script)
+	for i, arg := range d.Argv {
+		if len(text) > defaults.CommandBytes {
+			break
+		}
+		word, _ := syntax.Quote(string(arg), syntax.LangBash) // fails only for NUL, which no task holds
+		text += strings.Repeat(" ", min(i, 1)) + word
+	}
+	if len(text) > defaults.CommandBytes {
+		return strings.ToValidUTF8(text[:defaults.CommandBytes], "") + "..."
+	}
+	return text
+}
