@@ -30,7 +30,6 @@ type runner struct {
 	givenRun, givenTask []string
 
 	idle                             time.Duration
-	label                            string
 	detached, noWait, errexit, force bool
 }
 

@@ -79,7 +79,7 @@ func Serve(ctx context.Context, o Options) error {
 		s.log.Warn("closing the run", "error", err)
 	}
 	if errors.Is(err, errIdle) || ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // both are ways to leave, not failures
 	}
 	return err
 }

@@ -35,7 +35,7 @@ type file struct {
 // Write replaces a file that differs only with force, and otherwise writes nothing.
 func (p Profile) Write(force bool) error {
 	if !utf8.ValidString(p.Dir) || display.Escape(p.Dir) != p.Dir {
-		return fmt.Errorf("Snakemake cannot read the path %q from its configuration; choose one of printable characters", p.Dir) //nolint:revive,staticcheck // a name
+		return fmt.Errorf("the path %q cannot go into Snakemake's configuration; choose one of printable characters", p.Dir)
 	}
 	files := p.files()
 	for _, f := range files {
