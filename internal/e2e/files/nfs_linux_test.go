@@ -48,10 +48,12 @@ func TestNFS(t *testing.T) {
 	for _, e := range exports {
 		pollers = append(pollers, newStatPoller(t, e))
 		t.Run("every verdict is right on "+e.Name, func(t *testing.T) { endsRightOnNFS(t, e, shell) })
+		t.Run("a plain stat of each output is right on "+e.Name, func(t *testing.T) { outputsAreFreshOnNFS(t, e, shell) })
 	}
 	for _, poller := range pollers {
 		poller.report(t)
 	}
+	t.Run("the doctor sees a stale marker", func(t *testing.T) { doctorSeesAStaleMarker(t, exports, shell) })
 	t.Run("an idle poll is cheap", func(t *testing.T) { idlePollIsCheap(t, exports) })
 }
 
