@@ -33,7 +33,8 @@ func outputsAreFreshOnNFS(t *testing.T, e lab.NFSExport, shell string) {
 			require.NoError(t, os.WriteFile(path, []byte(c.before), 0o644))
 			require.NoError(t, os.Chtimes(path, long, long))
 		}
-		_, _ = os.Stat(path) // to cache the answer
+		require.NoError(t, os.Chtimes(dir, long, long)) // with whole-second times, a change within the same second would not show
+		_, _ = os.Stat(path)                            // to cache the answer
 		args, script = append(args, "--optional-output", path), script+"cd "+dir+" && "+c.script+" || exit\n"
 	}
 	user := e2e.User{Dir: t.TempDir(), Prefix: withBind(shell, "/bin/bash")}
