@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/outputs"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/settings"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/taskfile"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
 	"github.com/gridexec/gridexec/executor"
@@ -33,7 +36,7 @@ func (a *app) batch(cmd *cobra.Command, args []string) (int, error) {
 	if err != nil {
 		return 0, file.Locate(err)
 	}
-	beyondLimit, err := a.chooseTasks(cmd.Context(), file, &plan)
+	beyondLimit, err := a.chooseTasks(cmd.Context(), file, &plan, dir)
 	if err != nil {
 		return 0, err
 	}
@@ -41,11 +44,14 @@ func (a *app) batch(cmd *cobra.Command, args []string) (int, error) {
 		a.say("nothing is left to run")
 		return exitOK, nil
 	}
+	a.warnOfOverwritten(cmd.Context(), file, plan, dir)
 	if err := a.showPlan(plan, file.Tasks); err != nil || a.dryRun {
 		return exitOK, err
 	}
 	return a.own(func(run *executor.Run, in *interrupts) (int, error) {
-		a.cancelRemoved(in.first, run, plan.Removed)
+		if err := a.cancelRemoved(in.first, run, plan.Removed, file.Tasks); err != nil && !in.happened() {
+			return 0, err
+		}
 		a.holdBack(in.first, run, beyondLimit)
 		if len(file.Tasks) == 0 {
 			return exitOK, nil
@@ -60,8 +66,10 @@ func (a *app) batch(cmd *cobra.Command, args []string) (int, error) {
 		if err != nil && !in.happened() {
 			return 0, file.Locate(err)
 		}
+		watch := newBatchWatch(a, run, plan)
+		watch.askedAnew = !a.rerunFailed && failedAskAnew(in.first, run, plan, file.Tasks)
 		file.Tasks = nil // the run has them now, and may last for days
-		return newBatchWatch(a, run, plan).toEnd(in)
+		return watch.toEnd(in)
 	})
 }
 
@@ -128,8 +136,27 @@ func (a *app) checkChanged(plan executor.Plan) error {
 	return nil
 }
 
-// cancelRemoved keeps tasks that have left the file from starting, and lets the running ones finish.
-func (a *app) cancelRemoved(ctx context.Context, run *executor.Run, removed []executor.Status) {
+// failedAskAnew reports whether a failed task now asks for something else, which the run records only when it is repeated.
+func failedAskAnew(ctx context.Context, run *executor.Run, plan executor.Plan, tasks []executor.Task) bool {
+	for i, p := range plan.Tasks {
+		if p.State != executor.Failed || p.Changed {
+			continue
+		}
+		now := tasks[i]
+		for old, err := range run.Tasks(ctx, p.Name) {
+			if err == nil && slices.ContainsFunc(settings.All, func(s settings.Setting) bool {
+				return s.Get(&now) != nil && !reflect.DeepEqual(s.Get(&now), s.Get(&old))
+			}) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// cancelRemoved keeps tasks that have left the file from starting. It lets a running one finish,
+// unless one of the file's tasks would write the same output meanwhile.
+func (a *app) cancelRemoved(ctx context.Context, run *executor.Run, removed []executor.Status, tasks []executor.Task) error {
 	var unfinished, unstarted []string
 	for _, s := range removed {
 		if !s.State.Ended() {
@@ -137,13 +164,16 @@ func (a *app) cancelRemoved(ctx context.Context, run *executor.Run, removed []ex
 		}
 	}
 	if len(unfinished) == 0 {
-		return
+		return nil
+	}
+	if err := a.cancelRivals(ctx, run, unfinished, tasks); err != nil {
+		return err
 	}
 	running := 0
 	for s, err := range run.List(ctx, unfinished...) {
 		switch {
 		case err != nil:
-			return // Submit reports a run that has stopped
+			return err
 		case s.State == executor.Running:
 			running++
 		case !s.State.Ended():
@@ -159,4 +189,21 @@ func (a *app) cancelRemoved(ctx context.Context, run *executor.Run, removed []ex
 			a.say("warning: %v", err)
 		}
 	}
+	return nil
+}
+
+func (a *app) cancelRivals(ctx context.Context, run *executor.Run, removed []string, tasks []executor.Task) error {
+	files, err := outputs.New()
+	if err != nil {
+		return err
+	}
+	rivals, err := files.Rivals(ctx, run, removed, tasks)
+	if err != nil || len(rivals) == 0 {
+		return err
+	}
+	a.say("cancelling %s removed from the file, whose outputs other tasks now have", display.Tasks(len(rivals)))
+	if err := run.Cancel(ctx, rivals...); err != nil {
+		return fmt.Errorf("%w; nothing was submitted, so repeat the command once they have ended", err)
+	}
+	return nil
 }

@@ -3,22 +3,24 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/outputs"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/taskfile"
+	"github.com/gridexec/gridexec/cmd/run-task/internal/workdir"
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // chooseTasks applies --skip-existing and then --limit to a file and its plan. It returns the tasks
-// beyond the limit that the run would start by itself.
-func (a *app) chooseTasks(ctx context.Context, file *taskfile.File, plan *executor.Plan) (waiting []string, err error) {
+// beyond the limit that the run would start by itself. usual is the file's default work directory.
+func (a *app) chooseTasks(ctx context.Context, file *taskfile.File, plan *executor.Plan, usual string) (waiting []string, err error) {
 	if !a.skipExisting && a.rowLimit == 0 {
 		return nil, nil
 	}
-	exists, err := a.existingOutputs(ctx, file, *plan)
+	exists, err := a.existingOutputs(ctx, file, *plan, usual)
 	if err != nil {
 		return nil, err
 	}
@@ -26,6 +28,7 @@ func (a *app) chooseTasks(ctx context.Context, file *taskfile.File, plan *execut
 	kept, beyond := 0, 0
 	for i, p := range plan.Tasks {
 		if a.rowLimit > 0 && kept == a.rowLimit {
+			a.leaveOut(p)
 			if beyond++; p.State == executor.Waiting {
 				waiting = append(waiting, p.Name)
 			}
@@ -35,6 +38,7 @@ func (a *app) chooseTasks(ctx context.Context, file *taskfile.File, plan *execut
 		case err != nil:
 			return nil, fmt.Errorf("%s:%d: %w", file.Name, file.Lines[i], err)
 		case skip:
+			a.leaveOut(p)
 			skipped = append(skipped, file.Tasks[i].Outputs[0])
 		default:
 			file.Tasks[i].Name = p.Name // one of several equal tasks keeps its rank
@@ -55,8 +59,15 @@ func (a *app) chooseTasks(ctx context.Context, file *taskfile.File, plan *execut
 	return waiting, nil
 }
 
+// leaveOut keeps a resume, and a wait, from a task of the file that this command does not run.
+func (a *app) leaveOut(p executor.Planned) {
+	if p.State != "" {
+		a.saved.Removed = append(a.saved.Removed, p.Name)
+	}
+}
+
 // existingOutputs returns the test of --skip-existing for the task at an index.
-func (a *app) existingOutputs(ctx context.Context, file *taskfile.File, plan executor.Plan) (func(int) (bool, error), error) {
+func (a *app) existingOutputs(ctx context.Context, file *taskfile.File, plan executor.Plan, usual string) (func(int) (bool, error), error) {
 	if !a.skipExisting {
 		return func(int) (bool, error) { return false, nil }, nil
 	}
@@ -67,12 +78,40 @@ func (a *app) existingOutputs(ctx context.Context, file *taskfile.File, plan exe
 	if err != nil {
 		return nil, err
 	}
+	if err := files.DoubtOthers(ctx, a.runsOfFile(usual)); err != nil {
+		return nil, err
+	}
 	return func(i int) (bool, error) {
 		if !outputs.Skippable(plan.Tasks[i]) {
 			return false, nil
 		}
 		return files.Exist(ctx, &file.Tasks[i])
 	}, files.DoubtUnfinished(ctx, a.config.Dir, plan)
+}
+
+// runsOfFile lists this run, and those under .run-task/ that are named for a file of the same name.
+func (a *app) runsOfFile(usual string) []string {
+	label := func(dir string) string { return dir[:strings.LastIndexByte(dir, '-')+1] }
+	dirs, _ := workdir.Runs() // there may be none
+	return append(slices.DeleteFunc(dirs, func(dir string) bool { return label(dir) != label(usual) || absoluteDir(dir) == absoluteDir(a.config.Dir) }), a.config.Dir)
+}
+
+// warnOfOverwritten catches an edit that was run and then taken back, which leaves a task done and its output another's.
+func (a *app) warnOfOverwritten(ctx context.Context, file *taskfile.File, plan executor.Plan, usual string) {
+	if !file.HasOutputs() || !slices.ContainsFunc(plan.Tasks, func(p executor.Planned) bool { return p.State == executor.Succeeded }) {
+		return
+	}
+	runs := a.runsOfFile(usual)
+	files, err := outputs.New()
+	if err != nil || len(runs) == 1 && len(plan.Removed) == 0 {
+		return
+	}
+	if paths, err := files.Overwritten(ctx, runs, a.config.Dir, plan, file.Tasks); err != nil {
+		a.say("warning: %v", err)
+	} else if len(paths) > 0 {
+		a.say("warning: %s done and not run again, although another version of the row or the template has since run with the same output, such as %s; "+
+			"to make those again, remove them and give --skip-existing with a new --workdir", display.Tasks(len(paths)), paths[0])
+	}
 }
 
 // makeOutputParents leaves out tasks that are done, whose directories users may since have deleted.

@@ -65,7 +65,7 @@ func (o *options) templateFlags(f *pflag.FlagSet) {
 
 func (o *options) batchFlags(f *pflag.FlagSet) {
 	f.Func("limit", "run only the first `N` tasks; their results count when the rest are run", count(&o.rowLimit))
-	f.BoolVar(&o.skipExisting, "skip-existing", false, "skip a task whose outputs are all there, unless this run left them unfinished")
+	f.BoolVar(&o.skipExisting, "skip-existing", false, "skip a task whose outputs are all there, unless a run of this file left them unfinished")
 	f.BoolVar(&o.rerunChanged, "rerun-changed", false,
 		fmt.Sprintf("repeat more than %d successes whose definitions have changed", defaults.MaxChangedSuccesses))
 }

@@ -25,6 +25,8 @@ type batchWatch struct {
 	tasks *progress.Tracker
 	// ended, unless nil, gets the summary that toEnd has printed.
 	ended func(summary string, status int)
+	// askedAnew says that a resume would repeat the failed tasks with an earlier command's flags.
+	askedAnew bool
 	// inherited says that jobs had been under way for long when this watch began.
 	inherited atomic.Bool
 
@@ -232,6 +234,7 @@ func (b *batchWatch) summarise(ctx context.Context, interrupted bool) (string, i
 		return "", 0, err
 	}
 	var text strings.Builder
+	s.AskedAnew = b.askedAnew
 	s.Write(&text, b.config.Dir)
 	out := b.stdout
 	if b.json {

@@ -73,31 +73,18 @@ func (a *app) chooseUnfinished(ctx context.Context) error {
 	a.config.Dir = dirs[0]
 	var choices []string
 	for _, dir := range dirs {
-		info, err := infoOf(ctx, dir)
+		info, err := workdir.Info(ctx, dir)
 		switch {
 		case errors.Is(err, executor.ErrNotFound): // removed since the listing
 		case err != nil:
 			return fmt.Errorf("cannot tell whether %s is unfinished (%w); give --workdir", dir, err)
 		case display.Unfinished(info.Counts) > 0:
 			a.config.Dir = dir
-			choices = append(choices, fmt.Sprintf("  --workdir %s  (%s)", display.Word(dir), display.Counts(info.Counts)))
+			choices = append(choices, choiceOf(dir, info))
 		}
 	}
 	if len(choices) < 2 {
 		return nil
 	}
-	a.say("%d runs are unfinished, and nothing was cancelled; choose one:", len(choices))
-	for _, choice := range choices {
-		a.say("%s", choice)
-	}
-	return errReported
-}
-
-func infoOf(ctx context.Context, dir string) (executor.Info, error) {
-	run, err := executor.Attach(ctx, dir)
-	if err != nil {
-		return executor.Info{}, err
-	}
-	defer run.Close()
-	return run.Info(ctx)
+	return a.askToChoose(fmt.Sprintf("%d runs are unfinished, and nothing was cancelled; choose one:", len(choices)), choices)
 }

@@ -92,7 +92,7 @@ func TestTheShellIsOfferedCommandsFlagsAndValuesThatAreAccepted(t *testing.T) {
 	for name, values := range choices {
 		for _, value := range values {
 			assert.Contains(t, printed(t, cobra.ShellCompRequestCmd, "batch", "--"+name, ""), value+"\n")
-			assert.NoError(t, allCommands()[0].Flags().Set(name, value))
+			assert.NoError(t, (&app{}).batchCommand().Flags().Set(name, value))
 		}
 	}
 	for _, shell := range []string{"bash", "zsh", "fish"} {

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,7 +38,7 @@ For one task it relays the output and exits with the task's code, or 125 if it h
 	root.AddCommand(a.runnerCommands()...)
 
 	a.oneTaskFlags(root.Flags())
-	a.submitFlags(root.Flags())
+	a.loneFlags(root.Flags())
 	a.ownerFlags(root.Flags())
 	a.commonFlags(root.Flags(), "keep the run in `DIR`, where the same command rejoins it")
 	document(root)
@@ -45,6 +46,17 @@ For one task it relays the output and exits with the task's code, or 125 if it h
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(flagError)
 	return root
+}
+
+// loneFlags are submitFlags less those for many tasks. A default of --keep could remove output before it is relayed.
+func (o *options) loneFlags(f *pflag.FlagSet) {
+	var all pflag.FlagSet
+	o.submitFlags(&all)
+	all.VisitAll(func(flag *pflag.Flag) {
+		if !slices.Contains([]string{"queue-size", "pack", "pack-slots", "keep"}, flag.Name) {
+			f.AddFlag(flag)
+		}
+	})
 }
 
 func oneTaskArgs(cmd *cobra.Command, args []string) error {

@@ -18,7 +18,7 @@ const runGroup = "The run and its scheduler"
 
 // choices are the values that the shell offers for a flag.
 var choices = map[string][]string{
-	"scheduler": {"auto", "local", "slurm", "lsf", "sge", "pbs"},
+	"scheduler": schedulerNames,
 	"mem-mode":  {"job", "cpu", "none"},
 	"keep":      {"all", "failed"},
 	"pack":      {"auto"},

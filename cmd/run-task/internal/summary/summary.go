@@ -17,6 +17,8 @@ type Summary struct {
 	Counts map[executor.State]int
 	Groups []Group
 	Usage  []Usage
+	// AskedAnew says that the command has flags for its failed tasks which a resume would lack.
+	AskedAnew bool
 }
 
 // Gather reads the tasks that are ours. Once ctx has ended it waits for no task's file, and gives the rest.
@@ -118,6 +120,8 @@ func (s *Summary) writeNextSteps(w io.Writer, workdir string) {
 	case stopped:
 		steps = append(steps, "The batch stopped early. Mend the cause, then repeat its command with --rerun-failed; the cancelled tasks run too.",
 			"To run them whatever fails, repeat it with --max-failures never.")
+	case s.AskedAnew:
+		steps = append(steps, "To run what failed again, with what it now asks for, repeat this command with --rerun-failed.")
 	case s.Counts[executor.Failed] > 0:
 		steps = append(steps, "To run what failed again: "+display.Hint("resume --rerun-failed", workdir))
 	}

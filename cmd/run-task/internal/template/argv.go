@@ -23,7 +23,7 @@ func Argv(words []string, columns *Columns) ([]*Template, error) {
 		if err != nil {
 			return nil, err
 		}
-		if reader := rereader(words[:i]); reader != "" {
+		if reader := rereader(words[:i], word); reader != "" {
 			for _, s := range t.slots {
 				s.filling = filling{quote: inert(reader)}
 			}
@@ -71,17 +71,38 @@ func takesOption(word string) bool {
 	return len(word) > 1 && strings.ContainsAny(word[:1], "-+") && strings.ContainsAny(word[len(word)-1:], "oO")
 }
 
-// rereader names the program among these words that hands the next one to a shell whose quoting we do not control.
-func rereader(before []string) string {
+// rereader names the program among the words before this one that hands it to a shell whose quoting we do not control.
+func rereader(before []string, word string) string {
 	if len(before) == 0 {
 		return ""
 	}
-	program := path.Base(before[0])
-	if slices.Contains([]string{"eval", "trap", "alias", "ssh", "su", "watch", "parallel"}, program) {
-		return program
+	last := before[len(before)-1]
+	for _, program := range programs(before) {
+		switch {
+		case slices.Contains([]string{"eval", "trap", "alias", "ssh", "su", "watch", "parallel", "bsub"}, program):
+			return program
+		case last == "-c" && slices.Contains([]string{"csh", "tcsh", "fish", "flock"}, program):
+			return program
+		}
 	}
-	if last := before[len(before)-1]; last == "--wrap" || last == "-c" && slices.Contains([]string{"csh", "tcsh", "fish", "flock"}, program) {
-		return program
+	if last == "--wrap" || strings.HasPrefix(word, "--wrap=") {
+		return path.Base(before[0])
 	}
 	return ""
+}
+
+var launchers = []string{"env", "nice", "nohup", "setsid", "srun", "stdbuf", "sudo", "time", "timeout", "xargs"}
+
+// programs lists the words that may be what a command runs: its first or, after a launcher, a later one.
+func programs(words []string) (names []string) {
+	for i, word := range words {
+		name := path.Base(word)
+		if slices.Contains(launchers, name) || strings.Contains(word, "=") || strings.IndexAny(word, "-0123456789") == 0 {
+			continue
+		}
+		if names = append(names, name); i == 0 || !strings.HasPrefix(words[i-1], "-") { // else it may be an option's value
+			break
+		}
+	}
+	return names
 }

@@ -220,6 +220,24 @@ func TestTheTextOfAShellAmongTheArgumentsIsFilledAsShellText(t *testing.T) {
 	assert.ErrorContains(t, err, "ssh would read it as code")
 }
 
+func TestAProgramThatReadsItsArgumentsAsCodeIsFoundBehindALauncher(t *testing.T) {
+	for _, place := range []string{
+		`timeout 5 ssh host cat {x}`, `env A=1 ssh host cat {x}`, `srun -p short /bin/tcsh -c {x}`, `sbatch --wrap={x}`, `bsub -K cat {x}`,
+	} {
+		_, err := fill(place, "a b")
+		assert.ErrorContains(t, err, "would read it as code", place)
+
+		words, err := Argv(strings.Fields(place), xy)
+		require.NoError(t, err)
+		_, err = words[len(words)-1].Fill([]string{"a b"})
+		assert.ErrorContains(t, err, "would read it as code", place)
+	}
+	for _, place := range []string{`grep ssh {x}`, `timeout 5 grep ssh {x}`, `srun -n 2 cat {x}`} {
+		_, err := fill(place, "a b")
+		assert.NoError(t, err, place)
+	}
+}
+
 func FuzzNoTemplatePanics(f *testing.F) {
 	for _, place := range places {
 		f.Add(place, "a'b")

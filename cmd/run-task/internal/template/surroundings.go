@@ -158,7 +158,7 @@ func (p place) argumentReader(call *syntax.CallExpr, child syntax.Node) string {
 	case isScript(before):
 		return "the inner shell"
 	}
-	return rereader(before)
+	return rereader(before, unquoted(p.text(child)))
 }
 
 func (p place) declarationReader(decl *syntax.DeclClause, child syntax.Node) string {

@@ -1,0 +1,111 @@
+package outputs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gridexec/gridexec/executor"
+)
+
+// writer is the last attempt that may have written an output.
+type writer struct {
+	run, task string
+	submitted time.Time
+	succeeded bool
+}
+
+// DoubtOthers doubts each output whose last writer, among the runs in dirs, did not succeed.
+// A corrected template starts another run, but the first may have left half files.
+func (f *Files) DoubtOthers(ctx context.Context, dirs []string) error {
+	last, err := f.lastWriters(ctx, dirs)
+	for key, w := range last {
+		if !w.succeeded {
+			f.doubted[key] = true
+		}
+	}
+	return err
+}
+
+// Overwritten returns an output of each task that is done in run, if another task has been sent to write it since.
+func (f *Files) Overwritten(ctx context.Context, dirs []string, run string, plan executor.Plan, tasks []executor.Task) (paths []string, err error) {
+	last, err := f.lastWriters(ctx, dirs)
+	for i, p := range plan.Tasks {
+		at := slices.IndexFunc(tasks[i].Outputs, func(output string) bool {
+			w, known := last[Key(f.cwd, &tasks[i], output)]
+			return known && (w.run != run || w.task != p.Name)
+		})
+		if p.State == executor.Succeeded && !p.Changed && at >= 0 {
+			paths = append(paths, tasks[i].Outputs[at])
+		}
+	}
+	return paths, err
+}
+
+func (f *Files) lastWriters(ctx context.Context, dirs []string) (map[string]writer, error) {
+	last := map[string]writer{}
+	for _, dir := range dirs {
+		if err := f.addWriters(ctx, dir, last); err != nil && !errors.Is(err, executor.ErrNotFound) {
+			return nil, fmt.Errorf("cannot tell which outputs the run in %s wrote: %w", dir, err)
+		}
+	}
+	return last, nil
+}
+
+func (f *Files) addWriters(ctx context.Context, dir string, last map[string]writer) error {
+	run, err := executor.Attach(ctx, dir)
+	if err != nil {
+		return err
+	}
+	defer run.Close()
+	for task, err := range run.Tasks(ctx) {
+		if err != nil {
+			return err
+		}
+		if len(task.Outputs) == 0 {
+			continue
+		}
+		attempts, err := run.Attempts(ctx, task.Name)
+		if err != nil {
+			return err
+		}
+		if len(attempts) == 0 {
+			continue
+		}
+		a := attempts[len(attempts)-1]
+		for _, output := range task.Outputs {
+			if key := Key(f.cwd, &task, output); !a.Submitted.Before(last[key].submitted) {
+				last[key] = writer{dir, task.Name, a.Submitted, a.State == executor.Succeeded}
+			}
+		}
+	}
+	return nil
+}
+
+// Rivals returns those of the run's named tasks that have an output of one of these tasks.
+func (f *Files) Rivals(ctx context.Context, run *executor.Run, names []string, tasks []executor.Task) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	owners := map[string]string{}
+	for task, err := range run.Tasks(ctx, names...) {
+		if err != nil {
+			return nil, err
+		}
+		for _, output := range slices.Concat(task.Outputs, task.OptionalOutputs) {
+			owners[Key(f.cwd, &task, output)] = task.Name
+		}
+	}
+	var rivals []string
+	for i := range tasks {
+		for _, output := range slices.Concat(tasks[i].Outputs, tasks[i].OptionalOutputs) {
+			if name, taken := owners[Key(f.cwd, &tasks[i], output)]; taken {
+				rivals = append(rivals, name)
+			}
+		}
+	}
+	slices.Sort(rivals)
+	return slices.Compact(rivals), nil
+}
