@@ -46,15 +46,29 @@ type heart struct {
 	still  spell
 }
 
+// listenForBeat passes over an attempt that waits its turn in a pack, since there can be very many.
 func (c *Core) listenForBeat(a *attempt) {
+	if a.Behind {
+		return
+	}
 	if every := WatchdogRules(a.Settings).Beat(); every > 0 {
 		c.pulse.hearts = append(c.pulse.hearts, &heart{attempt: a, every: every, readAt: c.now})
 	}
 }
 
+// listenForNext turns to the attempt that follows one which has just ended.
+func (c *Core) listenForNext(ended *attempt) {
+	if ended.Behind {
+		return
+	}
+	if next := c.ledger.NextInLane(ended.Attempt); next != nil {
+		c.listenForBeat(c.byID[next.ID])
+	}
+}
+
 // expected reports whether the watchdog should be at work.
 func (h *heart) expected() bool {
-	return !h.done && !h.Behind && h.notice == nil && h.marker == nil && h.job.running.exceeds(h.every)
+	return !h.done && h.notice == nil && h.marker == nil && h.job.running.exceeds(h.every)
 }
 
 func (c *Core) takePulse() {

@@ -46,6 +46,7 @@ func (c *Core) finish(a *attempt, v *ledger.Verdict) {
 		return
 	}
 	c.notePace(a)
+	c.listenForNext(a)
 	c.queueRetry(a.Task, v.Retry)
 	if v.Fenced && a.Packed() && v.Retry == ledger.Free {
 		c.gatherTail(a.Task)

@@ -177,18 +177,16 @@ func (l *Ledger) intend(r *Intent) {
 			}
 		}
 		for lane := range s.Lanes {
-			l.promote(s, index, lane)
+			l.promote(l.firstLive(s, index, lane))
 		}
 	}
 }
 
-// promote finds the first live attempt of a lane, from a place on, which is then behind no other.
-func (l *Ledger) promote(s *Submit, index, place int) {
-	for ids := s.Jobs[index]; place < len(ids); place += s.Lanes {
-		if a := l.live(ids[place]); a != nil && a.Submit == s {
-			a.Behind = false
-			return
-		}
+// promote takes the first live attempt of a lane, or nil, which is then behind no other.
+func (l *Ledger) promote(a *Attempt) {
+	if a != nil {
+		a.Behind = false
+		l.touch(a.Task)
 	}
 }
 
@@ -291,7 +289,7 @@ func (l *Ledger) verdict(v *Verdict) {
 	t := a.Task
 	led := a.Verdict == nil && !a.Behind && a.Submit != nil
 	if a.Verdict, a.Remarks = v, noRemarks; led {
-		l.promote(a.Submit, int(a.Index), int(a.Place))
+		l.promote(l.NextInLane(a))
 	}
 	if a != t.Latest() {
 		return

@@ -151,6 +151,21 @@ func (l *Ledger) Attempt(id rundir.AttemptID) *Attempt {
 	return t.Attempts[id.Number-1]
 }
 
+// NextInLane returns the first live attempt after one that has a submit, or nil.
+func (l *Ledger) NextInLane(a *Attempt) *Attempt {
+	return l.firstLive(a.Submit, int(a.Index), int(a.Place)+a.Submit.Lanes)
+}
+
+// firstLive searches a job's lane from a place on.
+func (l *Ledger) firstLive(s *Submit, index, place int) *Attempt {
+	for ids := s.Jobs[index]; place < len(ids); place += s.Lanes {
+		if a := l.Attempt(ids[place]); a != nil && a.Verdict == nil && a.Submit == s {
+			return a
+		}
+	}
+	return nil
+}
+
 // Submit returns nil for a token that is unknown or was withdrawn.
 func (l *Ledger) Submit(token string) *Submit { return l.submits[token] }
 
