@@ -45,6 +45,9 @@ type Config struct {
 	// KeepOnlyFailed removes the files of a task that has succeeded, except a standard output
 	// that is not empty, once nothing can run it again.
 	KeepOnlyFailed bool
+	// Gather is for a host that submits tasks one at a time. A task then waits a second for others
+	// to share its array, and up to 20 s while they keep coming. It does nothing on "local".
+	Gather bool
 	// Hold keeps a resumed run's waiting tasks back until the first Submit, which may change them.
 	Hold bool
 	// Logger defaults to none.

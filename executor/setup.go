@@ -125,7 +125,7 @@ func (c Config) limits(traits grid.Traits, run *ledger.Ledger) core.Config {
 		poll = defaults.LocalPoll
 	}
 	return core.Config{
-		MemoryMode: c.memoryMode(run), Hold: c.Hold, Poll: cmp.Or(c.Poll, poll),
+		MemoryMode: c.memoryMode(run), Hold: c.Hold, Gather: c.Gather, Poll: cmp.Or(c.Poll, poll),
 		Pack: c.Pack, Lanes: c.PackSlots, KeepOnlyFailed: c.KeepOnlyFailed, MaxFailures: c.MaxFailures, MaxFirstFailures: c.MaxFirstFailures,
 		QueueSize: cmp.Or(c.QueueSize, defaults.QueueSize), MarkerTimeout: cmp.Or(c.MarkerTimeout, defaults.MarkerTimeout),
 	}

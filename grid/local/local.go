@@ -89,7 +89,8 @@ func findBash() (string, error) {
 
 func minimalEnv() []string {
 	env := []string{} // nil would inherit everything
-	for _, name := range []string{"PATH", "HOME", "USER", "LOGNAME"} {
+	// Without SHELL, each bash would read the password database.
+	for _, name := range []string{"PATH", "HOME", "USER", "LOGNAME", "SHELL"} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
 		}

@@ -35,12 +35,18 @@ const (
 	RequestPoll = 2 * time.Second
 	// Gather lets tasks that arrive one by one share an array.
 	Gather = time.Second
+	// MaxGather bounds that wait in a steady stream, to three submits a minute.
+	MaxGather = 20 * time.Second
 	// Refill is how long free slots, if under a tenth of the queue, wait for others.
 	Refill = 5 * time.Second
 	// BacklogRefill replaces Refill while there are tasks enough for a large array.
 	BacklogRefill = 30 * time.Second
 	// PendingRefill replaces it while a large array's worth is pending too, and more would only queue.
 	PendingRefill = 2 * time.Minute
+	// TinyArrayShare makes an array tiny that is under a quarter of the jobs in flight.
+	TinyArrayShare = 4
+	// TinyArrayPatience is how many back-offs, 15 s in all, come before one.
+	TinyArrayPatience = 4
 	// ListingShare keeps a slow controller busy with our listings for at most a fifth of the time.
 	ListingShare = 4
 	// SlowestPoll, in polls, bounds the pause after a listing that was slow or failed.

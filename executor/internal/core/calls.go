@@ -74,6 +74,7 @@ func (c *Core) define(old *ledger.Task, given NewTask) {
 	}
 	c.record(ledger.Record{Task: &ledger.Defined{ID: id, Name: given.Name, Definition: given.Definition, Settings: given.Settings}})
 	c.enqueue(c.ledger.Task(id))
+	c.gather(c.ledger.Task(id))
 }
 
 func (in Cancel) deliver(c *Core) {

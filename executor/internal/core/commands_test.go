@@ -40,11 +40,12 @@ func (s *stage) command(words []string) {
 		o[key] = value
 	}
 	switch verb {
-	case "set": // before anything else: queue-size=N cpus=N pack=N lanes=N max-failures=N first-failures=N keep-failed accounting; before a restart too: hold
+	case "set": // before anything else: queue-size=N cpus=N pack=N lanes=N max-failures=N first-failures=N keep-failed gather accounting; before a restart too: hold
 		s.cfg.QueueSize, s.cfg.Traits.CPUs = o.number("queue-size", s.cfg.QueueSize), o.number("cpus", 0)
 		s.cfg.Hold, s.accounting = o.has("hold"), o.has("accounting")
 		s.cfg.Pack, s.cfg.Lanes, s.cfg.KeepOnlyFailed = o.number("pack", 0), o.number("lanes", 0), o.has("keep-failed")
 		s.cfg.MaxFailures, s.cfg.MaxFirstFailures = o.number("max-failures", 0), o.number("first-failures", 0)
+		s.cfg.Gather = o.has("gather")
 	case "hide": // lines that start with these words
 		s.hidden = args
 	case "untimed":
@@ -190,7 +191,7 @@ func row(state string, o options) *grid.Job {
 		job.Phase = grid.Pending
 	case state == "RUNNING":
 		job.Phase = grid.Running
-	case job.Ending != grid.Unexplained || job.Leftover:
+	case job.Ending != grid.Unexplained || job.Leftover || state == "LAUNCH_FAILED":
 		job.Phase = grid.Ended
 	}
 	return job

@@ -32,6 +32,8 @@ type Config struct {
 	// MaxFailures and MaxFirstFailures are off at 0.
 	MaxFailures, MaxFirstFailures int
 	KeepOnlyFailed                bool
+	// Gather makes a new task wait for others, even with nothing in flight.
+	Gather bool
 	// Hold keeps waiting tasks back until the first Add.
 	Hold bool
 	// NoticesLost says that the attempts which are live at the start may have had notices that are gone.

@@ -111,7 +111,7 @@ func (c *Core) earliest(place int) *line {
 		return nil
 	}
 	l := c.queue.busy[place]
-	gathered := len(l.tasks) >= c.largeArray() || c.queue.inFlight == 0 || c.due(l.gatherUntil)
+	gathered := len(l.tasks) >= c.largeArray() || c.queue.inFlight == 0 && !c.gathers() || c.due(l.gatherUntil)
 	if c.due(l.notBefore) && gathered && (!c.probing(l) || c.probesLeft(l) > 0) {
 		return l
 	}

@@ -35,6 +35,8 @@ type job struct {
 	awaited                bool
 	// record is the final one, from a listing or from history.
 	record *grid.Job
+	// unexplained is one that shows no more than that the job has ended, as after a failed launch.
+	unexplained *grid.Job
 	// requeued says that it was pending again after a claim. No later record is about that attempt.
 	requeued bool
 	// relapsed says that it is pending after having run.
@@ -182,8 +184,12 @@ func (j *job) resetWaits() {
 
 // keep takes a final record, unless one is there already or history may yet explain more.
 func (j *job) keep(row *grid.Job) {
-	if j.record == nil && (row.Ending != grid.Unexplained || row.Leftover) {
+	switch {
+	case j.record != nil:
+	case row.Ending != grid.Unexplained || row.Leftover:
 		j.record = new(*row)
+	default:
+		j.unexplained = new(*row)
 	}
 }
 

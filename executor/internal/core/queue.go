@@ -62,6 +62,7 @@ type line struct {
 	refusals int
 	// notBefore holds back any array, and gatherUntil a small one.
 	notBefore, gatherUntil time.Duration
+	arrivals               arrivals
 	durations
 }
 

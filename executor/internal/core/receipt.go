@@ -79,8 +79,10 @@ func (c *Core) refuse(s *submission, message string) {
 }
 
 // slowDown tries a smaller array at once if the scheduler suggests one, and else backs off.
+// At a site's limit on jobs, it waits a little for some of ours to end before it makes arrays tiny.
 func (c *Core) slowDown(s *submission, maxCount int) {
-	if 0 < maxCount && maxCount < len(s.jobs) {
+	tiny := maxCount < c.queue.inFlight/defaults.TinyArrayShare && s.line.refusals < defaults.TinyArrayPatience
+	if 0 < maxCount && maxCount < len(s.jobs) && !tiny {
 		s.line.limit = maxCount
 		return
 	}

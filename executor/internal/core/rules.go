@@ -96,7 +96,8 @@ func (j *job) judge(row *grid.Job) *sentence {
 	}
 	switch {
 	case j.claimed:
-	case j.blocked.holds && avoided(j.first().Task.Counting(), 1) != "":
+	// LSF lets a job pend for ever, with no obstacle, if it was kept from the only host that suits it.
+	case (j.blocked.holds || j.pending.exceeds(defaults.KillUnstarted)) && avoided(j.first().Task.Counting(), 1) != "":
 		return &sentence{cause: ledger.NeverStarted, anywhere: true, detail: textf("its job was kept from a host, and could not start; the scheduler says %s", account(row))}
 	case j.blocked.exceeds(k.Blocked):
 		return pending(j.blocked)

@@ -220,7 +220,7 @@ func (a *attempt) explain(v *ledger.Verdict, r *grid.Job) {
 
 func (c *Core) neverStarted(a *attempt) *ledger.Verdict {
 	v := &ledger.Verdict{State: ledger.Failed, Cause: ledger.NeverStarted, Evidence: ledger.ByScheduler, Fenced: true}
-	switch r := a.job.record; {
+	switch r := cmp.Or(a.job.record, a.job.unexplained); {
 	case a.Unfound:
 		v.Detail = "its submit was uncertain, and no job of it was found"
 	case a.metFullDisk:
@@ -230,9 +230,9 @@ func (c *Core) neverStarted(a *attempt) *ledger.Verdict {
 	case a.Packed() && a.job.claimed:
 		v.Detail = "its pack ended before its turn"
 	case r != nil && r.Ending == grid.Exited && r.Code == ranNothing:
-		v.Detail = "its job could not reach the work directory or the task's directory" + c.seeLog(a) + c.suspectWorkdir(a)
+		v.Detail = "its job could not reach the work directory or the task's directory" + c.seeLog(a) + c.suspectWorkdir(a, r)
 	case r != nil:
-		v.Detail = textf("its job ended without starting it; the scheduler says %s", words(r)) + c.suspectWorkdir(a)
+		v.Detail = textf("its job ended without starting it; the scheduler says %s", words(r)) + c.suspectWorkdir(a, r)
 	case a.job.relapsed:
 		v.Detail = "its job went back to the queue without starting it"
 	default:

@@ -15,8 +15,13 @@ import (
 )
 
 func (e *Engine) submit(a core.SubmitJobs) grid.Receipt {
-	script := e.script(a)
-	err := e.checkShards(a)
+	// Where the job runs here, making its directory for it saves it a program.
+	dirsMade := e.Scheduler.Traits().CPUs > 0 && a.Lanes == 0 && e.makeDirs(a)
+	script := e.script(a, dirsMade)
+	var err error
+	if !dirsMade {
+		err = e.checkShards(a)
+	}
 	if err == nil {
 		err = e.archive(a.Token, script)
 	}
@@ -34,8 +39,8 @@ func (e *Engine) submit(a core.SubmitJobs) grid.Receipt {
 	return receipt
 }
 
-func (e *Engine) script(a core.SubmitJobs) []byte {
-	s := wrapper.Submit{Dir: e.Dir, RunID: e.ID, Traits: e.Scheduler.Traits(), Lanes: a.Lanes, Window: a.Window}
+func (e *Engine) script(a core.SubmitJobs, dirsMade bool) []byte {
+	s := wrapper.Submit{Dir: e.Dir, RunID: e.ID, Traits: e.Scheduler.Traits(), Lanes: a.Lanes, Window: a.Window, DirsMade: dirsMade}
 	for _, job := range a.Jobs {
 		row := make([]wrapper.Attempt, len(job))
 		for i, w := range job {
@@ -56,6 +61,12 @@ func rowOf(w core.Work) wrapper.Attempt {
 		Env: ledger.Convert[string](d.Env), Outputs: ledger.Convert[string](d.Outputs), Optional: ledger.Convert[string](d.Optional),
 		Setup: string(s.Setup), CPUs: s.CPUs, Memory: s.Memory, Rules: core.WatchdogRules(s),
 	}
+}
+
+func (e *Engine) makeDirs(a core.SubmitJobs) bool {
+	return !slices.ContainsFunc(slices.Concat(a.Jobs...), func(w core.Work) bool {
+		return e.mkdir(e.submits, e.Dir.Shard(w.ID.Shard()), e.Dir.Attempt(w.ID)) != nil
+	})
 }
 
 // checkShards makes sure that the jobs will find their shards.

@@ -135,7 +135,13 @@ func TestAJobThatCannotMakeItsFilesRunsNothingAndIsSentAgain(t *testing.T) {
 		f.onJobs(rule)
 		assert.Equal(t, 2, f.Finish(f.Submit())["t1"].Attempts)
 	}
-	failing(t, "its directory", every, faultfs.Rule{Ops: faultfs.Mkdir, Path: "1.1"}, test)
+	failing(t, "its directory", every, faultfs.Rule{Ops: faultfs.Mkdir, Path: "1.1"}, func(t *testing.T, rule faultfs.Rule) {
+		f := newFaulty(t, 1)
+		f.onJobs(rule)
+		rule.Times = 1 // on local, the owner tries first
+		f.onOwner(rule)
+		assert.Equal(t, 2, f.Finish(f.Submit())["t1"].Attempts)
+	})
 	failing(t, "its claim", every, faultfs.Rule{Ops: faultfs.Create, Path: "1.1/.command.begin"}, test)
 	failing(t, "any content", full, faultfs.Rule{Ops: faultfs.Write, Path: "1.1/*"}, test)
 	failing(t, "its output", full, faultfs.Rule{Ops: faultfs.Create, Path: "1.1/.command.out"}, test)

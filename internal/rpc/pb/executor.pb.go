@@ -129,8 +129,11 @@ type Config struct {
 	// Removes the files of a task that has succeeded, except a standard output that is not empty,
 	// once nothing can run it again.
 	KeepOnlyFailed bool `protobuf:"varint,14,opt,name=keep_only_failed,json=keepOnlyFailed,proto3" json:"keep_only_failed,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For a host that submits tasks one at a time: each waits a second for others to share its
+	// array, and up to 20 s while they keep coming.
+	Gather        bool `protobuf:"varint,15,opt,name=gather,proto3" json:"gather,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Config) Reset() {
@@ -257,6 +260,13 @@ func (x *Config) GetMaxFirstFailures() int64 {
 func (x *Config) GetKeepOnlyFailed() bool {
 	if x != nil {
 		return x.KeepOnlyFailed
+	}
+	return false
+}
+
+func (x *Config) GetGather() bool {
+	if x != nil {
+		return x.Gather
 	}
 	return false
 }
@@ -2537,7 +2547,7 @@ const file_gridexec_executor_v1_executor_proto_rawDesc = "" +
 	"\x04text\x18\x01 \x01(\fR\x04text\x12\"\n" +
 	"\n" +
 	"task_index\x18\x02 \x01(\x03H\x00R\ttaskIndex\x88\x01\x01B\r\n" +
-	"\v_task_index\"\x8c\x04\n" +
+	"\v_task_index\"\xa4\x04\n" +
 	"\x06Config\x12\x10\n" +
 	"\x03dir\x18\x01 \x01(\fR\x03dir\x12\x1c\n" +
 	"\tscheduler\x18\x02 \x01(\fR\tscheduler\x12\x1f\n" +
@@ -2556,7 +2566,8 @@ const file_gridexec_executor_v1_executor_proto_rawDesc = "" +
 	"pack_slots\x18\v \x01(\x03R\tpackSlots\x12!\n" +
 	"\fmax_failures\x18\f \x01(\x03R\vmaxFailures\x12,\n" +
 	"\x12max_first_failures\x18\r \x01(\x03R\x10maxFirstFailures\x12(\n" +
-	"\x10keep_only_failed\x18\x0e \x01(\bR\x0ekeepOnlyFailed\"\x9d\x01\n" +
+	"\x10keep_only_failed\x18\x0e \x01(\bR\x0ekeepOnlyFailed\x12\x16\n" +
+	"\x06gather\x18\x0f \x01(\bR\x06gather\"\x9d\x01\n" +
 	"\vOpenRequest\x12)\n" +
 	"\x10protocol_version\x18\x01 \x01(\rR\x0fprotocolVersion\x124\n" +
 	"\x06config\x18\x02 \x01(\v2\x1c.gridexec.executor.v1.ConfigR\x06config\x12\x16\n" +

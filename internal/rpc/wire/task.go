@@ -37,7 +37,7 @@ func Config(c executor.Config) *pb.Config {
 		Dir: []byte(c.Dir), Scheduler: []byte(c.Scheduler), MemoryMode: []byte(c.MemoryMode), QueueSize: int64(c.QueueSize),
 		Poll: duration(c.Poll), CommandTimeout: duration(c.CommandTimeout), MarkerTimeout: duration(c.MarkerTimeout),
 		Pack: int64(c.Pack), PackSlots: int64(c.PackSlots), MaxFailures: int64(c.MaxFailures), MaxFirstFailures: int64(c.MaxFirstFailures),
-		KeepOnlyFailed: c.KeepOnlyFailed, Hold: c.Hold, LogLevel: level,
+		KeepOnlyFailed: c.KeepOnlyFailed, Hold: c.Hold, Gather: c.Gather, LogLevel: level,
 	}
 }
 
@@ -48,7 +48,7 @@ func FromConfig(c *pb.Config) executor.Config {
 		QueueSize: int(c.GetQueueSize()), Poll: c.GetPoll().AsDuration(), CommandTimeout: c.GetCommandTimeout().AsDuration(),
 		MarkerTimeout: c.GetMarkerTimeout().AsDuration(), Pack: int(c.GetPack()), PackSlots: int(c.GetPackSlots()),
 		MaxFailures: int(c.GetMaxFailures()), MaxFirstFailures: int(c.GetMaxFirstFailures()),
-		KeepOnlyFailed: c.GetKeepOnlyFailed(), Hold: c.GetHold(),
+		KeepOnlyFailed: c.GetKeepOnlyFailed(), Hold: c.GetHold(), Gather: c.GetGather(),
 	}
 }
 
