@@ -104,7 +104,7 @@ func TestTheNoticeIsDroppedThoughTheMarkerFails(t *testing.T) {
 func TestANoticeThatBlocksDoesNotHoldTheJob(t *testing.T) {
 	f := parallel(t)
 	f.noticeWait = 50 * time.Millisecond
-	require.NoError(t, syscall.Mkfifo(filepath.Join(f.Dir.Inbox(), "12345.2.0.-"), 0o600))
+	f.fifo(filepath.Join(f.Dir.Inbox(), "12345.2.0.-"))
 	j := f.start(leavesTrace)
 	assert.Equal(t, 0, j.wait())
 	assert.Equal(t, rundir.Report{}, f.marker().Report)
@@ -124,6 +124,7 @@ func TestAJobOfAnotherRunEndsAtOnce(t *testing.T) {
 }
 
 func TestTheJobWaitsWithinABoundForItsFiles(t *testing.T) {
+	skipIfShort(t)
 	hash, env := rundir.EncodeEnv([]string{"A=1", "B=2"})
 	format := func(f *fixture) string { return f.Dir.Format() }
 	envFile := func(f *fixture) string { return f.Dir.Env(hash) }

@@ -44,6 +44,7 @@ func TestTheJobExitsWithTheTasksCodeUnlessThatIsReserved(t *testing.T) {
 }
 
 func TestArgvIsNotInterpreted(t *testing.T) {
+	skipIfShort(t)
 	for _, program := range []string{"a=b", "-n", "-", "cd", "if", "a b*"} {
 		for _, extra := range []string{"PLAIN=1", "needs.env=1"} {
 			t.Run(program+" "+extra, func(t *testing.T) {

@@ -48,6 +48,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, settings: standard, cwd: filepath.Join(top, "c w'd\n$é"), jobEnv: []string{"PATH=" + os.Getenv("PATH")}}
 	f.Dir, f.RunID = rundir.Dir(filepath.Join(top, `r u"n%j*`)), runID
 	f.leftoverWait, f.signalWait = 20*time.Millisecond, time.Millisecond
+	f.killGrace = patience / 3 // for a trap to run on a loaded machine
 	for _, dir := range []string{f.cwd, f.Dir.Envs(), f.Dir.Inbox(), f.Dir.Shard(first.Shard())} {
 		require.NoError(t, os.MkdirAll(dir, 0o700))
 	}
@@ -112,6 +113,29 @@ func (f *fixture) pid(name string) (pid int) {
 		return pid > 0
 	})
 	return pid
+}
+
+// asleep also waits for that process to become sleep. Until then it is a shell, which can lose an INT or a QUIT.
+func (f *fixture) asleep(name string) int {
+	f.Helper()
+	pid := f.pid(name)
+	f.eventually("the start of sleep", func() bool {
+		program, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+		return string(program) == "sleep\n"
+	})
+	return pid
+}
+
+// fifo makes a file that blocks whoever opens it, until the test ends.
+func (f *fixture) fifo(path string) {
+	f.Helper()
+	require.NoError(f, syscall.Mkfifo(path, 0o600))
+	f.Cleanup(func() {
+		if bothEnds, err := os.OpenFile(path, os.O_RDWR, 0); err == nil {
+			_ = os.Remove(path)
+			bothEnds.Close()
+		}
+	})
 }
 
 // state is the first letter of a process's state, and "Z" for one that has ended.

@@ -89,8 +89,8 @@ func TestASignalEndsEveryLaneAndLeavesTheRestUnclaimed(t *testing.T) {
 		f := newFixture(t)
 		f.Lanes = 2
 		j := f.start(sleeper("a"), Attempt{Script: "true"}, leavesTrace, sleeper("b"), leavesTrace, leavesTrace)
-		f.pid("a")
-		f.pid("b")
+		f.asleep("a")
+		f.asleep("b")
 		j.signal(signal)
 		assert.Equal(t, 128+int(signal), j.wait())
 		for _, n := range []int{0, 3} {
@@ -109,10 +109,12 @@ func TestNoLaneOutlivesTheJobsShell(t *testing.T) {
 	a, b, lane := f.pid("a"), f.pid("b"), f.pid("lane")
 	j.signal(syscall.SIGKILL)
 	f.eventually("their end", func() bool { return state(a)+state(b)+state(lane) == "ZZZ" })
+	j.leavesNothing()
 	f.assertUnclaimed(2, 3)
 }
 
 func TestAfterItsWindowAPackBeginsNothingMore(t *testing.T) {
+	skipIfShort(t)
 	f := parallel(t)
 	f.Lanes, f.Window = 2, time.Millisecond
 	// The clock of an old bash counts seconds.
@@ -153,9 +155,10 @@ func TestAPackPassesANoticeThatBlocksAndDropsTheRestLater(t *testing.T) {
 	for wait := 200 * time.Millisecond; ; wait *= 2 {
 		f := newFixture(t)
 		f.noticeWait = wait
-		require.NoError(t, syscall.Mkfifo(f.Dir.Inbox()+"/12345.2.0.-", 0o600))
+		f.fifo(f.Dir.Inbox() + "/12345.2.0.-")
 		j := f.start(leavesTrace, leavesTrace, Attempt{Script: "ls " + rundir.Quote(f.Dir.Inbox())})
 		require.Equal(t, 0, j.wait())
+		j.leavesNothing()
 		require.Equal(t, "12345.2.0.-\n", f.read(f.Dir.File(nth(2), rundir.StdoutFile)), "none is tried while one blocks")
 		if len(f.notices()) == 3 {
 			return
@@ -187,13 +190,23 @@ func TestCancellingOneTaskSparesItsNeighbours(t *testing.T) {
 func TestALookForACancelThatHangsDoesNotStopTheTimeLimit(t *testing.T) {
 	f := parallel(t)
 	f.cancelFirst = time.Millisecond
-	require.NoError(t, syscall.Mkfifo(f.in("hangs"), 0o600))
+	f.fifo(f.in("hangs"))
 	const look = `: <"$gx_dir/" &&`
 	script := f.script(Attempt{Script: "sleep 600", Time: 100 * time.Millisecond}, leavesTrace)
 	require.Contains(t, script, look)
-	assert.Equal(t, 0, f.startScript(strings.Replace(script, look, ": <"+rundir.Quote(f.in("hangs"))+" &&", 1)).wait())
+	j := f.startScript(strings.Replace(script, look, ": <"+rundir.Quote(f.in("hangs"))+" &&", 1))
+	assert.Equal(t, 0, j.wait())
+	j.leavesNothing()
 	assert.True(t, f.marker().TimeLimit)
 	assert.FileExists(t, f.in("ran"))
+}
+
+func TestTheGuardLosesNoMessageToReadsThatTimeOut(t *testing.T) {
+	// Each timed read takes a character, and says that it timed out.
+	assert.Equal(t, "ended\n", inWatchdog(t, Rules{}, parts()["guard"]+`gx_to_seconds() { gx_seconds=1; }; gx_look_for_cancel() { false; }
+		read() { builtin read "$@"; [[ $* != *-N* ]] || return 142; }
+		gx_look_at=1 gx_age=0
+		{ for i in {1..9}; do gx_guard_pause && break; done; builtin read verb; echo $verb; } <<<'    ended'`))
 }
 
 func TestAPackBlamesMemoryOnlyOnATaskThatWasKilled(t *testing.T) {
@@ -234,7 +247,7 @@ func TestATasksCPUTimeIsItsOwn(t *testing.T) {
 	f := parallel(t)
 	f.Lanes = 2
 	const burns = `until read -ra s </proc/$$/stat && ((s[13] + s[14] >= 30)); do :; done; : >go`
-	require.NoError(t, syscall.Mkfifo(f.in("go"), 0o600))
+	f.fifo(f.in("go"))
 	require.Equal(t, 0, f.run(Attempt{Script: burns}, Attempt{Script: ": <go"}, Attempt{Script: "true"}))
 	burnt := f.marker().CPU
 	assert.GreaterOrEqual(t, burnt, 280*time.Millisecond)

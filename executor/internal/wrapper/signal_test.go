@@ -28,7 +28,7 @@ func TestASignalIsPassedOnAndRecorded(t *testing.T) {
 			f.prelude = "ulimit -c 0"
 			signal := unix.SignalNum("SIG" + name)
 			j := f.start(Attempt{Script: sleeps}, leavesTrace)
-			f.pid("pid")
+			f.asleep("pid")
 			j.signal(signal)
 			assert.Equal(t, 128+int(signal), j.wait())
 			assert.Equal(t, rundir.Report{Code: 128 + int(signal), Signal: name}, f.marker().Report)
@@ -54,6 +54,7 @@ func TestASignalDoesNotEndTheWaitForTheCommand(t *testing.T) {
 }
 
 func TestASignalToBothAtOnceIsRecorded(t *testing.T) {
+	skipIfShort(t)
 	for i := range 10 {
 		f := newFixture(t)
 		f.signalWait = 20 * time.Second
@@ -76,6 +77,7 @@ func TestASignalToBothAtOnceIsRecorded(t *testing.T) {
 }
 
 func TestACommandThatKillsItsOwnGroupIsNotASignalToTheJob(t *testing.T) {
+	skipIfShort(t)
 	for name, code := range map[string]int{"INT": 130, "TERM": 143, "KILL": 137} {
 		f := newFixture(t)
 		assert.Equal(t, code, f.run(Attempt{Argv: []string{"sh", "-c", "kill -s " + name + " 0; sleep 600"}}))
@@ -118,6 +120,31 @@ func TestTheCommandDoesNotOutliveASIGKILLToTheJobsGroup(t *testing.T) {
 	assert.NoFileExists(t, f.file(rundir.MarkerFile))
 }
 
+func TestAProgramUnderTimeoutEndsWithItsCommand(t *testing.T) {
+	skipIfShort(t)
+	for name, end := range map[string]func(*job){
+		"at a SIGTERM": func(j *job) { j.signal(syscall.SIGTERM) },
+		"at a SIGKILL": func(j *job) { j.signal(syscall.SIGKILL) },
+		"at a cancel":  func(j *job) { j.f.write(j.f.file(rundir.CancelFile), "") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := parallel(t)
+			if _, err := os.Stat(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid())); err != nil {
+				lab.Skip(t, "this kernel does not list a process's children")
+			}
+			f.cancelFirst = 20 * time.Millisecond
+			// timeout makes a process group of its own.
+			j := f.start(Attempt{Script: "setsid sh -c 'echo $$ >apart; exec sleep 600' & (timeout 600 sh -c '" + sleeps + "'; :); :"}, leavesTrace)
+			apart := f.asleep("apart")
+			defer func() { _ = syscall.Kill(apart, syscall.SIGKILL) }()
+			f.asleep("pid")
+			end(j)
+			j.leavesNothing()
+			assert.NotEqual(t, "Z", state(apart), "another session is not the job's")
+		})
+	}
+}
+
 func TestTheReportSurvivesTheGuardsDeath(t *testing.T) {
 	f := parallel(t)
 	script := `for p in $(</proc/$PPID/task/$PPID/children); do ((p == $$)) || { kill -KILL $p; echo killed; while kill -0 $p; do sleep 0.01; done; }; done`
@@ -131,7 +158,7 @@ func TestLeftoversEndBeforeTheMarker(t *testing.T) {
 	f.killGrace = 50 * time.Millisecond
 	// The marker is a pipe, so the wrapper stays at that step until it is read.
 	require.NoError(t, os.MkdirAll(f.Dir.Attempt(first), 0o700))
-	require.NoError(t, syscall.Mkfifo(f.file(rundir.MarkerFile), 0o600))
+	f.fifo(f.file(rundir.MarkerFile))
 	j := f.start(Attempt{Script: "trap '' TERM; sleep 600 & echo $! >child"})
 	child := f.pid("child")
 	f.eventually("the leftover's end", func() bool { return state(child) == "Z" })
@@ -141,6 +168,7 @@ func TestLeftoversEndBeforeTheMarker(t *testing.T) {
 }
 
 func TestALeftoverMayFinishItsFile(t *testing.T) {
+	skipIfShort(t)
 	f := parallel(t)
 	f.leftoverWait = patience / 2
 	require.Equal(t, 0, f.run(Attempt{Script: "echo abc > >(sleep 0.05; cat >late)", Outputs: []string{"late"}}))
@@ -148,6 +176,7 @@ func TestALeftoverMayFinishItsFile(t *testing.T) {
 }
 
 func TestTheTimeLimitSendsTERMAndThenKILL(t *testing.T) {
+	skipIfShort(t)
 	// The limit doubles until the command has had time to set its trap.
 	for trap, code := range map[string]int{"-": 143, "'exit 0'": 0, "''": 137} {
 		t.Run(trap, func(t *testing.T) {

@@ -64,6 +64,12 @@ func (w *watched) watch(attempts ...Attempt) *job {
 	return w.startScript(script)
 }
 
+// tickInTurn makes each tick last until the task has gone round a loop that writes the file "turn".
+func (w *watched) tickInTurn() {
+	w.set["max_nap"] = "5000\n" + `eval "real_$(declare -f gx_wd_wait_tick)"; gx_wd_wait_tick() { real_gx_wd_wait_tick
+		for _ in 1 2; do : >"$gx_cwd/turn"; until [[ -s $gx_cwd/turn ]]; do gx_wd_nap 20 || exit; done; done; }`
+}
+
 func (w *watched) beats() int {
 	content, _ := os.ReadFile(w.file(rundir.BeatFile))
 	n, _ := strconv.Atoi(strings.TrimSpace(string(content)))

@@ -41,14 +41,14 @@ func TestTheHeartbeatFollowsFromTheLimit(t *testing.T) {
 }
 
 func TestAnIdleTaskDiesWithItsWholeTree(t *testing.T) {
-	w := newQuicklyWatched(t)
+	w := newWatched(t)
 	w.killGrace = 50 * time.Millisecond
 	j := w.watch(Attempt{Rules: Rules{Idle: briefly}, Script: `
 		(trap '' TERM; exec sleep 601) & echo $! >deaf
 		setsid sh -c 'trap "" TERM; echo $$ >session; exec sleep 602' &
 		(setsid sh -c 'echo $$ >daemon; exec sleep 603' >/dev/null 2>&1 &)
 		trap 'exit 0' TERM; sleep 604 & wait`})
-	assert.Equal(t, 1, j.wait())
+	assert.Contains(t, []int{1, 137}, j.wait(), "the trap may not get to run in so short a grace")
 	m := w.marker()
 	assert.True(t, m.Idle)
 	assert.Regexp(t, `^no output and no CPU use for 0\.2s \(1 check\)$`, m.Why)
@@ -64,7 +64,6 @@ func TestAnIdleTaskDiesWithItsWholeTree(t *testing.T) {
 func TestTasksThatDoNothingDieAsIdle(t *testing.T) {
 	for name, a := range map[string]Attempt{
 		"spinning":            {Script: "while :; do :; done", Rules: Rules{Idle: briefly, IgnoreCPU: true}},
-		"polling":             {Script: "while sleep 1; do :; done", Rules: Rules{Idle: 2 * time.Second}},
 		"after some work":     {Script: burns + "burn; echo x >log; echo done; sleep 600", Rules: Rules{Idle: briefly, Watch: []string{"log", "no/such*"}}},
 		"writing another log": {Script: naps + "while :; do echo >>other; nap 0.1; done", Rules: Rules{Idle: briefly, IgnoreCPU: true, Watch: []string{"*.log"}}},
 	} {
@@ -76,20 +75,39 @@ func TestTasksThatDoNothingDieAsIdle(t *testing.T) {
 	}
 }
 
+func TestWhichUseOfTheCPUIsIdle(t *testing.T) {
+	for name, c := range map[string]struct {
+		ignoreCPU  bool
+		tick, want string
+	}{
+		"a loop that polls":      {false, "gx_wd_used=2", "60\n"},
+		"a hundredth of a core":  {false, "gx_wd_used=10", ""},
+		"spinning":               {true, "gx_wd_used=1000 gx_wd_running=1", "60\n"},
+		"waiting for a CPU":      {false, "gx_wd_used=0 gx_wd_running=1", ""},
+		"waiting, with no spins": {true, "gx_wd_used=0 gx_wd_running=1", ""},
+	} {
+		assert.Equal(t, c.want, inWatchdog(t, Rules{Idle: time.Minute, IgnoreCPU: c.ignoreCPU},
+			"for i in {1..200}; do "+c.tick+"; gx_wd_judge_idle 1000 && echo $i && break; done"), name)
+	}
+}
+
 func TestTasksThatShowLifeSurvive(t *testing.T) {
 	quiet := Rules{Idle: briefly, IgnoreCPU: true, Watch: []string{"out dir/**/*.log", "$(touch code)`touch code`"}}
 	for name, a := range map[string]Attempt{
 		"computing":              {Script: "until [[ -e go ]]; do :; done"},
 		"in short children":      {Script: naps + burns + "until [[ -e go ]]; do (burn); nap 0.1; done"},
 		"in a daemon":            {Script: naps + `(setsid sh -c 'until [ -e go ]; do :; done' &); until [[ -e go ]]; do nap 0.1; done`},
-		"on standard error":      {Script: naps + "until [[ -e go ]]; do echo >&2; nap 0.05; done", Rules: quiet},
-		"in a new watched file":  {Script: naps + "until [[ -e go ]]; do echo >'out dir/a/b/'$((++i)).log; nap 0.05; done", Rules: quiet},
-		"in a file of same size": {Script: naps + "until [[ -e go ]]; do echo 1<>'out dir/x.log'; nap 0.05; done", Rules: quiet},
+		"on standard error":      {Script: naps + "until [[ -e go ]]; do echo >&2; echo >turn; nap 0.05; done", Rules: quiet},
+		"in a new watched file":  {Script: naps + "until [[ -e go ]]; do echo >'out dir/a/b/'$((++i)).log; echo >turn; nap 0.05; done", Rules: quiet},
+		"in a file of same size": {Script: naps + "until [[ -e go ]]; do echo 1<>'out dir/x.log'; echo >turn; nap 0.05; done", Rules: quiet},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWatched(t)
 			require.NoError(t, os.MkdirAll(w.in("out dir/a/b"), 0o700))
 			a.Rules.Idle = briefly
+			if a.Rules.IgnoreCPU {
+				w.tickInTurn()
+			}
 			t.Cleanup(func() { w.write(w.in("go"), "") })
 			w.survives(w.watch(a))
 			assert.NoFileExists(t, w.in("code"))

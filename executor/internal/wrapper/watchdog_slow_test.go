@@ -114,6 +114,7 @@ func TestEachMatchingLineIsFoundOnce(t *testing.T) {
 		{`echo step 9 | tee -a old.log >>.command.err`, "1"},
 		{`{ head -c 50000 /dev/zero; printf '\n\377step 1\nstep 10\nst'; } >>old.log`, "1"},
 		{`{ echo ep 11; seq 9000; } >>old.log`, "1"},
+		{`{ seq 2000; echo "$gx_wd_mark"; } >>old.log`, "0"}, // as when a task prints its environment
 		{`touch -d yesterday old.log`, "0 missed"},
 		{`echo step 12 >old.log`, "1 missed"},
 		{`echo step 130 >old.log`, "1 missed"},
@@ -131,7 +132,7 @@ func TestEachMatchingLineIsFoundOnce(t *testing.T) {
 				want += c.found + "\n"
 			}
 			assert.Equal(t, want, inWatchdog(t, slowRules, `gx_wd_chunk_bytes=20000 gx_wd_line_bytes=100 gx_wd_few_bytes=`+few+`
-				local -A gx_wd_offsets gx_wd_versions gx_wd_heads
+				local -A gx_wd_offsets gx_wd_versions gx_wd_heads gx_wd_has_line
 				look() {
 					gx_wd_stat_files && gx_wd_read_steps
 					echo $((gx_wd_lines > 2 ? 2 : gx_wd_lines)) ${gx_wd_missed:+missed} ${gx_wd_copied:+copied}
@@ -140,4 +141,20 @@ func TestEachMatchingLineIsFoundOnce(t *testing.T) {
 				`+text))
 		})
 	}
+}
+
+func TestALineThatIsShownTwiceIsNoFirstStep(t *testing.T) {
+	newWatched(t)
+	assert.Equal(t, "0 0 0 20021 ", inWatchdog(t, Rules{Step: "^step", SlowFactor: 2, Watch: []string{"log*"}}, `
+		local -A gx_wd_offsets gx_wd_versions gx_wd_heads gx_wd_has_line
+		gx_wd_clock() { :; }
+		look() {
+			gx_wd_read_at=${gx_wd_time:-0} gx_wd_time=$1
+			gx_wd_stat_files && gx_wd_read_steps && gx_wd_judge_steps 0
+			printf '%s ' $gx_wd_slow
+		}
+		touch .command.{begin,out,err} 'log]$(echo code >&3)'; exec 3>&1; look 0
+		echo step 1 >>.command.out; look 100
+		echo step 1 >>'log]$(echo code >&3)'; look 200
+		echo step 2 >>.command.out; look 10000`))
 }

@@ -89,7 +89,8 @@ func aSlowingTaskDies(r *run) {
 }
 
 func anOccasionalSlowStepSurvives(r *run) {
-	r.start(naps+`for i in 1 2 3 4; do for j in 1 2 3 4; do echo step; nap 0.3; done; nap 2; done; echo step; nap 1`,
+	// Lines that come together are a step that no load can make slow.
+	r.start(naps+`for i in 1 2 3 4; do echo $'step\nstep' | cat; nap 2; echo step; nap 0.5; done`,
 		"--kill-slow=1s", "--step=^step")
 	r.succeeds()
 }

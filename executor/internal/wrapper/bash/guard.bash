@@ -33,8 +33,10 @@ gx_guard() {
 }
 
 # Succeeds when there is input, or else does what is due. A read that times out can lose what it
-# has just taken, so this one takes only one of the spaces with which a message begins.
+# has just taken, so this one takes only one of the spaces with which a message begins, and is
+# not made while input waits.
 gx_guard_pause() {
+	read -r -t 0 && return
 	gx_pause=${gx_look_at:-$gx_due}
 	[[ $gx_next ]] && ((gx_due < gx_pause)) && gx_pause=$gx_due
 	gx_to_seconds $((gx_pause > gx_age ? gx_pause - gx_age : 1))
@@ -107,6 +109,6 @@ gx_drop_notices() {
 }
 
 gx_abandon_notice() {
-	kill -s KILL "$gx_blocked"
+	kill -s KILL -- "-$gx_blocked"
 	gx_blocked=
 } 2>/dev/null

@@ -51,8 +51,25 @@ gx_forward() {
 
 # A stopped process acts on a signal only once it is continued.
 gx_signal_group() {
-	kill -s "$1" -- "-$gx_group" && kill -s CONT -- "-$gx_group"
+	local gx_groups=("-$gx_group")
+	[[ $1 != TERM && $1 != KILL ]] || gx_add_groups "$gx_group"
+	kill -s "$1" -- "${gx_groups[@]}"
+	kill -s CONT -- "${gx_groups[@]}"
 } 2>/dev/null
+
+# Adds to gx_groups those that a process and its descendants have made, as timeout does.
+# Takes the session too, if it is known. One that has left it means to outlive the command.
+gx_add_groups() {
+	local gx_text='' gx_child
+	read -r gx_text <"/proc/$1/stat" || return
+	# shellcheck disable=SC2086 # STATE PARENT GROUP SESSION
+	set -- "$1" "$2" ${gx_text##*) }
+	[[ $6 == "${2:-$6}" ]] || return
+	[[ $2 && $5 == "$1" ]] && gx_groups+=("-$1")
+	gx_text=
+	read -r gx_text <"/proc/$1/task/$1/children"
+	for gx_child in $gx_text; do gx_add_groups "$gx_child" "$6"; done
+}
 
 gx_catch_signals() {
 	for gx_ in "${gx_signals[@]}"; do

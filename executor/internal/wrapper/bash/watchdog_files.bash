@@ -36,10 +36,10 @@ gx_wd_grep() {
 	local gx_end gx_found
 	while :; do
 		gx_end=$(($2 - gx_offset > gx_wd_chunk_bytes ? gx_offset + gx_wd_chunk_bytes : $2))
-		# The mark ends the last line, and so gives its offset.
+		# A mark ends the last line, and so gives its offset. The bare one is in the output of env.
 		gx_found=$(
-			{ dd if="$1" iflag=skip_bytes,count_bytes bs=64K skip="$gx_offset" count=$((gx_end - gx_offset)) && echo "$gx_wd_mark"; } |
-				grep -abE -e "$gx_wd_step" -e "$gx_wd_mark\$" | cut -d: -f1 | tail -n 3
+			{ dd if="$1" iflag=skip_bytes,count_bytes bs=64K skip="$gx_offset" count=$((gx_end - gx_offset)) && echo "$gx_wd_mark:end"; } |
+				grep -abE -e "$gx_wd_step" -e "$gx_wd_mark:end\$" | cut -d: -f1 | tail -n 3
 		) || return
 		# shellcheck disable=SC2206 # Numbers.
 		gx_found=($gx_found)
@@ -73,11 +73,12 @@ gx_wd_match_few() {
 
 # Sets gx_wd_lines to the most new matching lines in any one file, since tee shows a step twice.
 # gx_wd_missed says that lines may have been lost, gx_wd_unread that some wait to be read, and
-# gx_wd_copied that some may be old ones.
+# gx_wd_copied that some may be old ones. gx_wd_lone says that no file has shown two yet.
 gx_wd_read_steps() {
 	local gx_i gx_id gx_file gx_head gx_offset gx_matches gx_fresh gx_claimed
 	local -A gx_seen=()
 	gx_wd_lines=0 gx_wd_missed='' gx_wd_copied='' gx_wd_unread=''
+	[[ $gx_wd_has_read ]] || gx_wd_lone=1
 	for gx_i in "${!gx_wd_files[@]}"; do
 		# shellcheck disable=SC2086 # ID SIZE MODE MODIFIED CHANGED BORN
 		set -- ${gx_wd_facts[gx_i]}
@@ -107,6 +108,11 @@ gx_wd_read_steps() {
 			gx_wd_missed=1 gx_wd_unread=1
 		fi
 		((gx_matches > gx_wd_lines)) && gx_wd_lines=$gx_matches
+		if ((gx_matches > 0)) && [[ $gx_wd_lone ]]; then
+			[[ $gx_matches == 1 && -z ${gx_wd_has_line[$gx_file]} ]] || gx_wd_lone=
+			# shellcheck disable=SC2004 # The array is associative.
+			gx_wd_has_line[$gx_file]=1
+		fi
 		((gx_matches > 1)) && [[ $gx_fresh ]] && gx_wd_copied=1
 	done
 	for gx_id in "${!gx_wd_offsets[@]}"; do

@@ -76,7 +76,11 @@ gx_wd_look() {
 gx_wd_judge_idle() {
 	local gx_what='no output and no CPU use'
 	((gx_wd_idle)) || return
-	if [[ $gx_wd_ignore_cpu == true ]]; then gx_wd_used=0 gx_wd_running='' gx_what='no output'; fi
+	if [[ $gx_wd_ignore_cpu == true ]]; then
+		# One that wants a CPU, and has had none for a tick, is starved and not spinning.
+		((gx_wd_used == 0 && $1 > 0)) || gx_wd_running=
+		gx_wd_used=0 gx_what='no output'
+	fi
 	((${#gx_wd_watch[@]})) && gx_what=${gx_what/output/output, no change in a watched file}
 	gx_wd_spent=$((gx_wd_spent + gx_wd_used))
 	# The kernel counts in steps of 10 ms.
@@ -102,7 +106,8 @@ gx_wd_judge_steps() {
 			gx_wd_first_line=$gx_wd_read_at
 			((gx_wd_lines > 1)) && [[ -z $gx_wd_copied ]] && gx_wd_set_limit
 		elif ((gx_wd_slow == 0)); then
-			gx_wd_set_limit
+			# It may be the first line again, in another file.
+			[[ $gx_wd_lone ]] || gx_wd_set_limit
 		elif ((gx_least > gx_wd_slow)); then
 			gx_wd_spell "$gx_least"
 			gx_wd_slow_run+=("$gx_wd_words")
@@ -173,7 +178,7 @@ gx_wd_kill() {
 
 gx_wd_watchdog() {
 	local gx_comm gx_stat gx_was_clear='' gx_credit gx_before gx_look_at gx_beats=0 gx_next_beat=0 gx_longest
-	local -A gx_wd_ours=() gx_wd_afar=() gx_wd_totals=() gx_wd_offsets=() gx_wd_versions=() gx_wd_heads=()
+	local -A gx_wd_ours=() gx_wd_afar=() gx_wd_totals=() gx_wd_offsets=() gx_wd_versions=() gx_wd_heads=() gx_wd_has_line=()
 	gx_wd_read_stat "$gx_group" || return
 	gx_wd_born=${gx_stat[19]} gx_wd_counted=0 gx_wd_napped=0 gx_wd_tick=0
 	gx_wd_clock
