@@ -169,6 +169,35 @@ func TestANewTaskWaitsForALiveOneWithItsOutputToGo(t *testing.T) {
 	}
 }
 
+func TestNothingIsSubmittedBesideAJobThatACancelCannotReach(t *testing.T) {
+	p := local(t)
+	p.write("boot", "11111111-1111-1111-1111-111111111111\n")
+	elsewhere := p.User
+	elsewhere.Prefix = []string{"unshare", "--uts", "--mount", "sh", "-c",
+		`hostname login2 && mount --bind "$0" /proc/sys/kernel/random/boot_id && exec "$@"`, p.file("boot")}
+	if out, err := exec.Command("unshare", append(elsewhere.Prefix[1:], "true")...).CombinedOutput(); err != nil {
+		lab.Skip(t, "another machine cannot be imitated: %s", out)
+	}
+	p.id("--output=out", "-c", hold("old"))
+	p.awaitFile("old.began")
+	require.True(t, p.signalOwner(syscall.SIGTERM))
+	assert.Contains(t, elsewhere.Run(t, 125, "submit", "--output=out", "--", "touch", "out").Errors(), "may still write the same output")
+	assert.Len(t, p.tasks(), 1)
+	p.signalOwner(syscall.SIGTERM)
+}
+
+func TestAWaitingCallerOutlastsTheRemovalOfTheSocketsDirectory(t *testing.T) {
+	p := local(t)
+	call := p.Start(t, "submit", "-c", hold("a")+"; exit 5")
+	p.awaitFile("a.began")
+	first := p.card().PID
+	require.NoError(t, os.Rename(p.sockets, p.sockets+".removed"))
+	t.Cleanup(func() { os.RemoveAll(p.sockets + ".removed") })
+	e2e.Await(t, "the owner without a socket to leave", func() bool { return !p.serves(first) })
+	p.write("go", "")
+	call.Ends(5)
+}
+
 func TestASignalCancelsTheTaskAndRemovesWhatItWrote(t *testing.T) {
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		t.Run(sig.String(), func(t *testing.T) {

@@ -182,5 +182,8 @@ func (r *runner) send(ctx context.Context, c *shared.Caller, t executor.Task, en
 	if errors.Is(err, executor.ErrInvalid) && r.dropClusterDefaults(ctx, tasks) {
 		err = c.Submit(ctx, tasks[0], env, scheduler)
 	}
+	if errors.Is(err, shared.ErrMayBeRecorded) {
+		return fmt.Errorf("%w; to prevent that: %s %s", err, r.hint("cancel"), t.Name)
+	}
 	return err
 }

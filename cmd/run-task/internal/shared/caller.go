@@ -24,6 +24,9 @@ import (
 	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
 
+// ErrMayBeRecorded goes with the error of a submit that an owner took, and did not answer.
+var ErrMayBeRecorded = errors.New("an owner that has gone may have recorded the task, and the next would run it")
+
 // Caller calls the shared owner of a run, and starts one whenever there is none.
 // Its methods must not be called at the same time.
 type Caller struct {
@@ -74,15 +77,20 @@ func (c *Caller) call(ctx context.Context, create bool, do func(context.Context,
 		bound, cancel := context.WithCancel(ctx)
 		err = do(bound, pb.NewExecutorClient(c.conn))
 		cancel()
-		switch code := status.Code(err); {
+		switch {
 		case err != nil && ctx.Err() != nil:
 			return context.Cause(ctx)
-		case code != codes.Unavailable && code != codes.Aborted && code != codes.FailedPrecondition && code != codes.Canceled:
+		case !ownerWent(err):
 			return wire.FromError(err, nil)
 		}
 		c.Close()
 	}
 	return fmt.Errorf("the owner of %s keeps going away; see %s: %w", c.dir, c.logFile(), wire.FromError(err, nil))
+}
+
+func ownerWent(err error) bool {
+	code := status.Code(err)
+	return code == codes.Unavailable || code == codes.Aborted || code == codes.FailedPrecondition || code == codes.Canceled
 }
 
 // over speaks gRPC on one connection, and fails once that has ended.
@@ -116,7 +124,9 @@ func (c *Caller) Submit(ctx context.Context, t executor.Task, env []string, sche
 	defer time.AfterFunc(defaults.SlowSubmit, func() {
 		c.say("still waiting for the owner of %s, which may be starting, or cancelling an earlier task with the same output", c.dir)
 	}).Stop()
-	return c.call(ctx, true, func(ctx context.Context, rpc pb.ExecutorClient) error {
+	unanswered := false
+	err := c.call(ctx, true, func(ctx context.Context, rpc pb.ExecutorClient) (err error) {
+		defer func() { unanswered = unanswered || ownerWent(err) }()
 		if scheduler != "" {
 			ctx = metadata.AppendToOutgoingContext(ctx, schedulerKey, scheduler)
 		}
@@ -129,6 +139,10 @@ func (c *Caller) Submit(ctx context.Context, t executor.Task, env []string, sche
 		}
 		return each(stream, stream.CloseSend(), func(*pb.SubmitResponse) {})
 	})
+	if err != nil && unanswered {
+		return fmt.Errorf("%w; %w", err, ErrMayBeRecorded)
+	}
+	return err
 }
 
 // Status is a task's, from the owner's memory. An unknown task, or run, is an executor.ErrNotFound.

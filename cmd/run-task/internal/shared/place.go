@@ -17,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -55,7 +56,13 @@ func locate(dir string) (*place, error) {
 	sockets := cmp.Or(os.Getenv(socketsVariable), "/tmp/run-task-"+strconv.Itoa(os.Getuid()))
 	sum := sha256.Sum256([]byte(p.host + "\x00" + p.dir))
 	p.stem = fmt.Sprintf("%s/%x", sockets, sum[:10])
+	return p, p.prepare()
+}
 
+// prepare makes or checks the sockets' directory. A caller that waits for days repeats it, since
+// a cleaner of /tmp may remove the directory, and anyone may then make it.
+func (p *place) prepare() error {
+	sockets := p.stem[:strings.LastIndexByte(p.stem, '/')]
 	err := errors.New("it must be an absolute path, and a short one")
 	if filepath.IsAbs(sockets) && len(p.socket()) <= maxSocketPath {
 		if err = checkPrivate(sockets); errors.Is(err, fs.ErrNotExist) {
@@ -65,9 +72,9 @@ func locate(dir string) (*place, error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot keep the owner's socket in %s: %w; name another directory, on local disk, in %s", sockets, err, socketsVariable)
+		return fmt.Errorf("cannot keep the owner's socket in %s: %w; name another directory, on local disk, in %s", sockets, err, socketsVariable)
 	}
-	return p, nil
+	return nil
 }
 
 func (p *place) socket() string   { return p.stem + ".sock" }
@@ -128,7 +135,7 @@ func (p *place) elsewhere(c card) bool { return c.Host != "" && c.Host != p.host
 
 // dial returns nil if no owner listens. The card leads to one that knows the directory by another path.
 func (p *place) dial(ctx context.Context) net.Conn {
-	if conn := dialSocket(ctx, p.socket()); conn != nil {
+	if conn := dialSocket(ctx, p.socket(), os.Geteuid()); conn != nil {
 		return conn
 	}
 	c, _ := p.readCard(ctx)
@@ -143,20 +150,35 @@ func (p *place) dial(ctx context.Context) net.Conn {
 	if theirs, err := p.files.Stat(ctx, c.Dir, fsync.Plain); err != nil || !os.SameFile(ours, theirs) {
 		return nil
 	}
-	return dialSocket(ctx, c.Socket)
+	return dialSocket(ctx, c.Socket, os.Geteuid())
 }
 
-func dialSocket(ctx context.Context, path string) net.Conn {
+// dialSocket asks the kernel who listens, since a path can be led elsewhere by whoever may write in a directory above it.
+func dialSocket(ctx context.Context, path string, uid int) net.Conn {
 	for {
-		conn, err := net.Dial("unix", path)
-		if err == nil {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: path})
+		if err == nil && peerIs(conn, uid) {
 			return conn
+		} else if err == nil {
+			conn.Close()
+			return nil
 		}
 		// With a full backlog, someone listens.
 		if !errors.Is(err, syscall.EAGAIN) || !pause(ctx, defaults.SharedPause) {
 			return nil
 		}
 	}
+}
+
+func peerIs(conn *net.UnixConn, uid int) (is bool) {
+	raw, err := conn.SyscallConn()
+	if err == nil {
+		err = raw.Control(func(fd uintptr) {
+			peer, err := peerUID(int(fd))
+			is = err == nil && peer == uid
+		})
+	}
+	return err == nil && is
 }
 
 // pause reports whether ctx has outlasted it.

@@ -2,6 +2,7 @@ package shared
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/rpc/service"
 )
 
 func TestWhatCannotTravelIsLeftOutOfTheEnvironment(t *testing.T) {
@@ -74,7 +76,7 @@ func TestOfCallsThatRaceForAnOutputOneIsLeftAndARepeatChangesNothing(t *testing.
 		require.NoError(t, err)
 	}
 	assert.Equal(t, left, liveTasks(t, s))
-	assert.Equal(t, left[0], s.writers.of[filepath.Join(s.dir, "out")])
+	assert.Equal(t, left, s.writers.of[filepath.Join(s.dir, "out")])
 }
 
 func TestATaskWhoseCallerHasGoneIsNotLeftRunning(t *testing.T) {
@@ -87,4 +89,86 @@ func TestATaskWhoseCallerHasGoneIsNotLeftRunning(t *testing.T) {
 	_, err := s.submit(gone, writer(s, "a"), executor.SubmitOptions{})
 	require.NoError(t, err)
 	assert.Empty(t, liveTasks(t, s))
+}
+
+func TestATaskThatHandsOnItsOutputIsSparedByItsOwnCallsOnly(t *testing.T) {
+	w := newWriters(nil)
+	rivals := func(caller string) []string {
+		names, unlock, err := w.lock(t.Context(), []string{"/out"}, caller)
+		require.NoError(t, err)
+		unlock()
+		return names
+	}
+	w.add("make", []string{"/out", "/out"})
+	assert.Empty(t, rivals("make"))
+	w.add("sub-make", []string{"/out"})
+	assert.Empty(t, rivals("sub-make"))
+	assert.Equal(t, []string{"make", "sub-make"}, rivals(""))
+	w.update(executor.Status{Name: "sub-make", State: executor.Succeeded})
+	assert.Equal(t, []string{"make"}, rivals(""))
+	w.update(executor.Status{Name: "make", State: executor.Succeeded})
+	assert.Empty(t, w.of)
+}
+
+func shortDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("/tmp", "sockets") //nolint:usetesting // it must be short
+	require.NoError(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
+func TestOnlyASocketOfTheSameUserIsSpokenTo(t *testing.T) {
+	l, err := listen(shortDir(t) + "/sock")
+	require.NoError(t, err)
+	defer l.Close()
+	assert.Nil(t, dialSocket(t.Context(), l.path, os.Geteuid()+1))
+	conn := dialSocket(t.Context(), l.path, os.Geteuid())
+	require.NotNil(t, conn)
+	conn.Close()
+}
+
+func TestACallerChecksTheSocketsDirectoryAgainBeforeItStartsAnOwner(t *testing.T) {
+	sockets := shortDir(t) + "/s"
+	t.Setenv(socketsVariable, sockets)
+	c, err := NewCaller(t.TempDir(), nil, t.Logf)
+	require.NoError(t, err)
+	connect := func() error {
+		_, err := c.connect(t.Context(), false)
+		return err
+	}
+	require.NoError(t, os.Remove(sockets))
+	require.ErrorIs(t, connect(), executor.ErrNotFound)
+	require.NoError(t, os.Chmod(sockets, 0o770), "it has been made again")
+	require.ErrorContains(t, connect(), "must be 0700")
+
+	require.NoError(t, os.Remove(sockets))
+	require.NoError(t, os.Symlink(shortDir(t), sockets))
+	require.ErrorContains(t, connect(), "not a directory")
+
+	require.NoError(t, os.Remove(sockets))
+	require.NoError(t, os.Mkdir(sockets, 0o700))
+	if os.Chown(sockets, os.Geteuid()+1, -1) == nil { // as root
+		require.ErrorContains(t, connect(), "another user")
+	}
+}
+
+func TestASubmitThatFailsAfterAnOwnerTookItSaysThatItMayRun(t *testing.T) {
+	sockets := shortDir(t)
+	t.Setenv(socketsVariable, sockets)
+	c, err := NewCaller(t.TempDir(), nil, t.Logf)
+	require.NoError(t, err)
+	l, err := listen(c.socket())
+	require.NoError(t, err)
+	server := service.Of(new(executor.Run), func(context.Context, []executor.Task, executor.SubmitOptions) ([]string, error) {
+		l.unlink()
+		assert.NoError(t, os.Chmod(sockets, 0o755), "so that no other owner can start")
+		return nil, errLeaving
+	}, hclog.NewNullLogger()).Server()
+	defer server.Stop()
+	go func() { _ = server.Serve(l) }()
+	task := executor.Task{Name: "a", Dir: "/"}
+	require.ErrorIs(t, c.Submit(t.Context(), task, nil, ""), ErrMayBeRecorded)
+	err = c.Submit(t.Context(), task, nil, "")
+	require.Error(t, err)
+	assert.NotErrorIs(t, err, ErrMayBeRecorded)
 }

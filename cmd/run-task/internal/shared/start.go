@@ -35,6 +35,9 @@ func (c *Caller) connect(ctx context.Context, create bool) (net.Conn, error) {
 	if conn := c.dial(ctx); conn != nil {
 		return conn, nil
 	}
+	if err := c.prepare(); err != nil {
+		return nil, err
+	}
 	if !create {
 		if _, err := c.files.Stat(ctx, c.dir+"/format", fsync.Listing); errors.Is(err, fs.ErrNotExist) {
 			return nil, wire.Errorf(executor.ErrNotFound, "there is no run in %s", c.dir)

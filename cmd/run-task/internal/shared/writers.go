@@ -18,14 +18,14 @@ type writers struct {
 	mu sync.Mutex
 	// live has each unfinished task, with its outputs.
 	live map[string][]string
-	// of has the unfinished task that declares a path.
-	of map[string]string
+	// of has the unfinished tasks that declare a path. Each but the first was submitted by the one before it.
+	of map[string][]string
 	// claimed has the paths of the submits under way. A channel is closed when its submit is over.
 	claimed map[string]chan struct{}
 }
 
 func newWriters(run *executor.Run) *writers {
-	return &writers{run: run, live: map[string][]string{}, of: map[string]string{}, claimed: map[string]chan struct{}{}}
+	return &writers{run: run, live: map[string][]string{}, of: map[string][]string{}, claimed: map[string]chan struct{}{}}
 }
 
 // load takes in what earlier owners left unfinished, and returns the cursor from which to update.
@@ -67,7 +67,7 @@ func (w *writers) add(name string, paths []string) {
 	defer w.mu.Unlock()
 	w.live[name] = append(w.live[name], paths...)
 	for _, path := range paths {
-		w.of[path] = name
+		w.of[path] = append(w.of[path], name)
 	}
 }
 
@@ -78,7 +78,7 @@ func (w *writers) update(s executor.Status) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, path := range w.live[s.Name] {
-		if w.of[path] == s.Name {
+		if w.of[path] = slices.DeleteFunc(w.of[path], func(name string) bool { return name == s.Name }); len(w.of[path]) == 0 {
 			delete(w.of, path)
 		}
 	}
@@ -101,15 +101,13 @@ func (w *writers) claim(ctx context.Context, tasks []executor.Task, env []string
 			outputs[i] = outputPaths(t)
 		}
 	}
-	rivals, unlock, err := w.lock(ctx, slices.Concat(outputs...))
+	rivals, unlock, err := w.lock(ctx, slices.Concat(outputs...), jobenv.Get(env, "GRIDEXEC_TASK"))
 	if err != nil {
 		return nil, err
 	}
-	// A task that runs make may hand on its own target.
-	rivals = slices.DeleteFunc(rivals, func(name string) bool { return name == jobenv.Get(env, "GRIDEXEC_TASK") })
-	if err := w.run.Cancel(ctx, rivals...); err != nil && slices.ContainsFunc(rivals, func(name string) bool { return w.isLive(ctx, name) }) {
+	if err := w.run.Cancel(ctx, rivals...); err != nil && slices.ContainsFunc(rivals, func(name string) bool { return w.mayRun(ctx, name) }) {
 		unlock()
-		return nil, fmt.Errorf("nothing was submitted, since an earlier task may still write the same output; try again later: %w", err)
+		return nil, fmt.Errorf("nothing was submitted, since an earlier task may still write the same output; try again once its job has gone: %w", err)
 	}
 	return func(names []string) {
 		defer unlock()
@@ -124,7 +122,8 @@ func (w *writers) claim(ctx context.Context, tasks []executor.Task, env []string
 }
 
 // lock takes all the paths at once, and returns the tasks that declare any of them.
-func (w *writers) lock(ctx context.Context, paths []string) (rivals []string, unlock func(), _ error) {
+// A task that runs make may hand on its own target, so the caller, and those that called it, are left out.
+func (w *writers) lock(ctx context.Context, paths []string, caller string) (rivals []string, unlock func(), _ error) {
 	for {
 		w.mu.Lock()
 		i := slices.IndexFunc(paths, func(path string) bool { return w.claimed[path] != nil })
@@ -143,9 +142,11 @@ func (w *writers) lock(ctx context.Context, paths []string) (rivals []string, un
 	over := make(chan struct{})
 	for _, path := range paths {
 		w.claimed[path] = over
-		if name, ok := w.of[path]; ok {
-			rivals = append(rivals, name)
+		names := w.of[path]
+		for slices.Contains(names, caller) {
+			names = names[1:]
 		}
+		rivals = append(rivals, names...)
 	}
 	slices.Sort(rivals)
 	return slices.Compact(rivals), func() {
@@ -158,9 +159,10 @@ func (w *writers) lock(ctx context.Context, paths []string) (rivals []string, un
 	}, nil
 }
 
-func (w *writers) isLive(ctx context.Context, name string) bool {
+// mayRun counts a lost task, which is how a cancel ends one whose job it cannot reach.
+func (w *writers) mayRun(ctx context.Context, name string) bool {
 	s, err := w.status(ctx, name)
-	return err != nil || !s.State.Ended()
+	return err != nil || !s.State.Ended() || s.Cause == executor.CauseLost
 }
 
 func (w *writers) status(ctx context.Context, name string) (executor.Status, error) {
