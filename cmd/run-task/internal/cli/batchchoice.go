@@ -93,7 +93,10 @@ func (a *app) existingOutputs(ctx context.Context, file *taskfile.File, plan exe
 func (a *app) runsOfFile(usual string) []string {
 	label := func(dir string) string { return dir[:strings.LastIndexByte(dir, '-')+1] }
 	dirs, _ := workdir.Runs() // there may be none
-	return append(slices.DeleteFunc(dirs, func(dir string) bool { return label(dir) != label(usual) || absoluteDir(dir) == absoluteDir(a.config.Dir) }), a.config.Dir)
+	others := slices.DeleteFunc(dirs, func(dir string) bool {
+		return label(dir) != label(usual) || absoluteDir(dir) == absoluteDir(a.config.Dir)
+	})
+	return append(others, a.config.Dir)
 }
 
 // warnOfOverwritten catches an edit that was run and then taken back, which leaves a task done and its output another's.

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
@@ -39,12 +38,14 @@ type app struct {
 	behindFront bool
 	// status is the exit status of a command that returns no error.
 	status int
+	warned warned
 }
 
 // Main runs the command line and returns the exit status.
 func Main(args []string) int {
 	lifeline := front.Inherited()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, lifeline: lifeline, behindFront: lifeline != nil}
+	a.shareTerminal()
 	status := a.execute(args)
 	if lifeline != nil {
 		lifeline.Report(status)
@@ -96,7 +97,7 @@ func (a *app) action(do func(cmd *cobra.Command, args []string) (int, error)) fu
 			if cmd.Name() == "batch" {
 				a.saved.Form = resume.Batch
 			}
-			a.config.Logger = hclog.New(&hclog.LoggerOptions{Name: "run-task", Output: a.stderr, Level: cmp.Or(a.logLevel, hclog.Warn)})
+			a.config.Logger = a.logger()
 			a.status, err = do(cmd, args)
 		}
 		return err
@@ -122,8 +123,4 @@ func (a *app) close(run *executor.Run) {
 }
 
 // hint is a run-task command, on this run, that the user can paste.
-func (a *app) hint(command string) string { return hintFor(command, a.config.Dir) }
-
-func hintFor(command, dir string) string {
-	return fmt.Sprintf("run-task %s --workdir %s", command, display.Word(dir))
-}
+func (a *app) hint(command string) string { return display.Hint(command, a.config.Dir) }

@@ -78,11 +78,11 @@ func (a *app) oneTask(cmd *cobra.Command, args []string) (int, error) {
 func (t *lone) refuse(twin workdir.Twin) error {
 	dir := twin.Dir
 	if twin.Owner != "" {
-		t.say("this command is already running here, under %s, and is not started again; to rejoin it: %s", twin.Owner, hintFor("wait", dir))
+		t.say("this command is already running here, under %s, and is not started again; to rejoin it: %s", twin.Owner, display.Hint("wait", dir))
 	} else {
-		t.say("this command is already running here, with no live owner, and is not started again; to rejoin it: %s", hintFor("resume", dir))
+		t.say("this command is already running here, with no live owner, and is not started again; to rejoin it: %s", display.Hint("resume", dir))
 	}
-	t.say("to end it: %s; to run another copy beside it, give that one a --name", hintFor("cancel", dir))
+	t.say("to end it: %s; to run another copy beside it, give that one a --name", display.Hint("cancel", dir))
 	return errReported
 }
 

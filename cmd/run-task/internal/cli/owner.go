@@ -53,9 +53,7 @@ func (a *app) own(work func(*executor.Run, *interrupts) (int, error)) (int, erro
 	in := catchSignals()
 	defer a.runOnEnd(in) // once the run is closed, so that the command may resume or clean it
 	a.config.Hold = true
-	slow := time.AfterFunc(defaults.Patience, func() {
-		a.say("still opening the run; if its last owner was on another host, it takes %v to be sure that it has gone", defaults.BatonStill)
-	})
+	slow := time.AfterFunc(defaults.Patience, func() { a.say("still opening the run in %s", a.config.Dir) })
 	run, err := executor.Open(in.first, a.config)
 	slow.Stop()
 	switch {
@@ -119,12 +117,10 @@ func (a *app) leaveRunning(in *interrupts) {
 // An owner calls it once its tasks are journalled, so this is also where it detaches.
 func (a *app) nowAndThen(run *executor.Run, progress func(context.Context) string) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	said := map[string]bool{}
 	warn := func() {
 		info, _ := run.Info(ctx) // whoever waits for the tasks reports a run that has stopped
 		for _, warning := range info.Warnings {
-			if !said[warning] {
-				said[warning] = true
+			if a.warned.isNews(warning, false) {
 				a.say("warning: %s", warning)
 			}
 		}

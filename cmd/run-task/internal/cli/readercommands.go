@@ -23,7 +23,6 @@ type readerOptions struct {
 
 // readerCommands are those that change nothing.
 func (a *app) readerCommands() []*cobra.Command {
-	a.shareTerminal()
 	commands := []*cobra.Command{a.statusCommand(), a.logsCommand(), a.explainCommand(), a.reportCommand()}
 	for _, cmd := range commands {
 		a.commonFlags(cmd.Flags(), "the run's `DIR` (default: the newest under .run-task/)")

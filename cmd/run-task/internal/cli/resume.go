@@ -57,12 +57,6 @@ func (a *app) noteRemoved(plan executor.Plan) {
 	for _, s := range plan.Removed {
 		a.saved.Removed = append(a.saved.Removed, s.Name)
 	}
-	// Where --skip-existing decides which rows the limit reaches, all of them are taken as the command's.
-	for i := a.rowLimit; a.rowLimit > 0 && !a.skipExisting && i < len(plan.Tasks); i++ {
-		if p := plan.Tasks[i]; p.State != "" {
-			a.saved.Removed = append(a.saved.Removed, p.Name)
-		}
-	}
 }
 
 // saveForResume is called by an owner that has just opened its run.
@@ -77,6 +71,12 @@ func (a *app) saveForResume(ctx context.Context) {
 	for _, name := range savedFlags() {
 		if texts := a.given[name]; len(texts) > 0 {
 			a.saved.Flags = append(a.saved.Flags, name+"="+texts[len(texts)-1])
+		}
+	}
+	// Only a resume has these. The journal does not take them for a failed task until that is repeated.
+	for _, s := range settings.All {
+		for _, text := range a.given[s.Name] {
+			a.saved.Flags = append(a.saved.Flags, s.Name+"="+text)
 		}
 	}
 	if err := resume.Save(ctx, a.config.Dir, a.saved, os.Environ()); err != nil && ctx.Err() == nil {
@@ -102,11 +102,11 @@ func (a *app) resumeRun(cmd *cobra.Command, _ []string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	overridden, err := a.override(tasks)
-	if err != nil {
+	if err := a.restoreFlags(cmd.Flags()); err != nil {
 		return 0, err
 	}
-	if err := a.restoreFlags(cmd.Flags()); err != nil {
+	overridden, err := a.override(tasks)
+	if err != nil {
 		return 0, err
 	}
 	env, err := resume.LoadEnv(ctx, a.config.Dir)
@@ -189,12 +189,13 @@ func (a *app) override(tasks []executor.Task) (overridden bool, err error) {
 
 func (a *app) restoreFlags(f *pflag.FlagSet) error {
 	nested := insideOnEnd() && !f.Changed(onEndFlag)
-	known := savedFlags()
+	known := append(savedFlags(), flagNames((*options).taskFlags)...)
+	leftOut := slices.DeleteFunc(slices.Clone(known), f.Changed)
 	for _, flag := range a.saved.Flags {
 		switch name, text, _ := strings.Cut(flag, "="); {
 		case !slices.Contains(known, name):
 			a.say("warning: the run was given --%s, which this release lacks", name)
-		case !f.Changed(name):
+		case slices.Contains(leftOut, name):
 			if err := f.Set(name, text); err != nil {
 				return fmt.Errorf("the run's own flag cannot be used, so give it again: %w", err)
 			}

@@ -85,6 +85,7 @@ func TestAFileSavedOnWindowsReadsTheSame(t *testing.T) {
 func TestAMistakeIsNamedWithItsWayOut(t *testing.T) {
 	for text, want := range map[string]string{
 		"[profile.a]\nwalltime = '1h'":   `config.toml, [profile.a]: unknown key "walltime"; did you mean "time"? The keys are allow-oom, cpus, mem,`,
+		"memroy = '1G'":                  `did you mean "mem"?`,
 		"[profiles.a]\nmem = '1G'":       `did you mean "profile"?`,
 		"cpus = 1\nmem = 4G":             `config.toml:2: cannot read "mem = 4G"`,
 		"mem = ['1G']":                   "takes one value",

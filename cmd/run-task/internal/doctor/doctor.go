@@ -35,7 +35,7 @@ type Exam struct {
 // Run prints each finding as it is made, and reports whether all is well. When ctx ends it
 // cancels its job, for as long as cleanup lasts.
 func (e *Exam) Run(ctx, cleanup context.Context) bool {
-	e.print("run-task", e.Version)
+	e.print("run-task", strings.TrimPrefix(e.Version, "run-task "))
 	host, _ := os.Hostname()
 	e.print("run by", userName()+" on "+host+", "+time.Now().Format("2006-01-02 15:04 MST"))
 	e.print("defaults", e.Defaults...)

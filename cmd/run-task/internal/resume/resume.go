@@ -44,7 +44,7 @@ type Command struct {
 	Form Form
 	// Dir is where it was called.
 	Dir string
-	// Flags holds NAME=VALUE for those that concern the run as a whole.
+	// Flags holds NAME=VALUE for those that concern the run as a whole, or that a resume gave every task.
 	Flags []string
 	// Removed names the run's tasks that were not the command's.
 	Removed []string

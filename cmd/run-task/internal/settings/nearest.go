@@ -1,6 +1,10 @@
 package settings
 
-import "strings"
+import (
+	"maps"
+	"slices"
+	"strings"
+)
 
 // otherNames are what schedulers and other runners call our settings.
 var otherNames = map[string]string{
@@ -21,6 +25,11 @@ func Nearest(word string, known []string) (name string, near bool) {
 		}
 		if d := distance(word, candidate); least < 0 || d < least {
 			name, least = candidate, d
+		}
+	}
+	for _, other := range slices.Sorted(maps.Keys(otherNames)) {
+		if least > 2 && len(other) > 4 && distance(word, other) == 1 && slices.Contains(known, otherNames[other]) {
+			return otherNames[other], true
 		}
 	}
 	return name, least >= 0 && least <= 2 && least < len(word)
