@@ -34,6 +34,7 @@ func TestASuccessLeavesFourFilesAndANotice(t *testing.T) {
 }
 
 func TestTheJobExitsWithTheTasksCodeUnlessThatIsReserved(t *testing.T) {
+	skipIfShort(t)
 	for code, status := range map[int]int{3: 3, 99: 1, 100: 1, 125: 1, 127: 127, 143: 143, 255: 255} {
 		t.Run(fmt.Sprint(code), func(t *testing.T) {
 			f := parallel(t)
@@ -62,6 +63,7 @@ func TestArgvIsNotInterpreted(t *testing.T) {
 }
 
 func TestAProgramThatCannotStartSaysWhy(t *testing.T) {
+	skipIfShort(t)
 	for program, code := range map[string]int{"no-such-program": 127, "/dev/null": 126} {
 		for _, extra := range []string{"PLAIN=1", "needs.env=1"} {
 			f := newFixture(t)
@@ -145,6 +147,7 @@ func TestAnOptionalOutputIsDescribedAndNeverFailsATask(t *testing.T) {
 }
 
 func TestOOMKillsCountOnlyInTheJobsOwnCgroup(t *testing.T) {
+	skipIfShort(t)
 	const v1, v2 = "5:cpu:/\n4:memory:/slurm/job_7/task_0\n0::/\n", "0::/slurm/job_7/task_0\n"
 	for name, c := range map[string]struct {
 		list, dir, events, peak, pattern string

@@ -37,6 +37,7 @@ func (f *fixture) cost(tasks int) (programs map[string]int, forks int, trace str
 }
 
 func TestANoOpCostsOneProgramBesidesItself(t *testing.T) {
+	skipIfShort(t)
 	programs, forks, trace := parallel(t).cost(1)
 	assert.Equal(t, map[string]int{"mkdir": 1, "true": 1}, programs)
 	assert.Equal(t, 3, forks, "mkdir, the guard and the command")

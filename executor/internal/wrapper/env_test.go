@@ -141,6 +141,7 @@ func (f *fixture) trace(calls string, attempts ...Attempt) string {
 }
 
 func TestOrdinaryValuesAreInNoArgv(t *testing.T) {
+	skipIfShort(t)
 	f := parallel(t)
 	f.Traits.JobVariables = []string{"GRID_*"}
 	f.jobEnv = append(f.jobEnv, "GRID_KEY=hunter2")

@@ -51,6 +51,7 @@ func TestAPackRunsInTurnPastFencesAndFailures(t *testing.T) {
 }
 
 func TestLanesRunAtOnceAndEachInOrder(t *testing.T) {
+	skipIfShort(t)
 	f := parallel(t)
 	f.Lanes = 3
 	var attempts []Attempt
@@ -188,6 +189,7 @@ func TestCancellingOneTaskSparesItsNeighbours(t *testing.T) {
 }
 
 func TestALookForACancelThatHangsDoesNotStopTheTimeLimit(t *testing.T) {
+	skipIfShort(t)
 	f := parallel(t)
 	f.cancelFirst = time.Millisecond
 	f.fifo(f.in("hangs"))

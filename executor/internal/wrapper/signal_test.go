@@ -22,6 +22,7 @@ const (
 )
 
 func TestASignalIsPassedOnAndRecorded(t *testing.T) {
+	skipIfShort(t)
 	for _, name := range []string{"TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "XCPU", "ALRM"} {
 		t.Run(name, func(t *testing.T) {
 			f := parallel(t)

@@ -80,6 +80,7 @@ func TestAProgramThatBlocksTheSignalGetsIt(t *testing.T) {
 }
 
 func TestASignalThatNobodyAwaitsGoesToTheGroup(t *testing.T) {
+	skipIfShort(t)
 	for name, proc := range map[string]string{"with proc": "/proc", "without": "/no/proc"} {
 		t.Run(name, func(t *testing.T) {
 			w := newQuicklyWatched(t)
