@@ -54,6 +54,7 @@ func TestNFS(t *testing.T) {
 		poller.report(t)
 	}
 	t.Run("the doctor sees a stale marker", func(t *testing.T) { doctorSeesAStaleMarker(t, exports, shell) })
+	t.Run("a pack sees a cancel", func(t *testing.T) { aPackSeesACancelOnNFS(t, exports, shell) })
 	t.Run("an idle poll is cheap", func(t *testing.T) { idlePollIsCheap(t, exports) })
 }
 
