@@ -86,6 +86,8 @@ func (k *Kill) check() error {
 		return errors.New("one slow step never kills; give 2 or more")
 	case slices.Contains(k.Watch, "") || slices.Contains(k.IgnoreReasons, ""):
 		return errors.New("a file to watch, or a reason to ignore, is empty")
+	case slices.ContainsFunc(k.Watch, needsShell):
+		return errors.New("a pattern to watch is a glob, in which ~ and {a,b} mean nothing; write the whole path, and @(a|b)")
 	case len(strings.Join(slices.Concat(k.Watch, k.IgnoreReasons), " "))+len(k.Step) > defaults.MaxSettingBytes:
 		return fmt.Errorf("its kill rules have over %d bytes; use fewer patterns", defaults.MaxSettingBytes)
 	case k.Step == "":
@@ -95,6 +97,13 @@ func (k *Kill) check() error {
 		return fmt.Errorf("%q is not a pattern for one line, as grep -E takes it; write [0-9] for \\d, and [[:space:]] for \\s", k.Step)
 	}
 	return nil
+}
+
+// needsShell reports whether a glob would silently match nothing, and so have a healthy task killed.
+func needsShell(glob string) bool {
+	_, inBraces, _ := strings.Cut(glob, "{")
+	choices, _, closed := strings.Cut(inBraces, "}")
+	return strings.HasPrefix(glob, "~") || closed && strings.Contains(choices, ",")
 }
 
 // checkpointSignals are those that the wrapper catches and that no failure raises by itself.

@@ -143,19 +143,28 @@ func TestFrozenCephClientHoldsUpOnlyItsDirectory(t *testing.T) {
 	ceph := lab.CephFS(t)
 	f := fsync.New(fsync.Options{Deadline: 3 * time.Second})
 	write(t, ceph.Login+"/healthy/.exitcode", "0\n")
-	require.NoError(t, os.Mkdir(ceph.Login+"/held", 0o755))
-	before := ceph.Requests()
-	write(t, ceph.Compute+"/held/.exitcode", "3\n")
-	assert.Greater(t, ceph.Requests(), before)
 
-	ceph.Freeze(ceph.Compute)
-	assert.Equal(t, fsync.Kind{Name: "ceph-fuse", Shared: true, FUSE: true}, fsync.Detect(ceph.Compute+"/held"))
-	_, err := f.ReadFile(t.Context(), ceph.Login+"/held/.exitcode", 0, fsync.Exclusive)
-	require.ErrorIs(t, err, fsync.ErrStuck)
+	// The writer may give its hold on the file back just before it is frozen, so that is tried until it has not.
+	var held string
+	for try := 1; ; try++ {
+		held = fmt.Sprint("/held", try)
+		require.NoError(t, os.Mkdir(ceph.Login+held, 0o755))
+		before := ceph.Requests()
+		write(t, ceph.Compute+held+"/other", "")
+		assert.Greater(t, ceph.Requests(), before)
+		write(t, ceph.Compute+held+"/.exitcode", "3\n")
+		ceph.Freeze(ceph.Compute)
+		assert.Equal(t, fsync.Kind{Name: "ceph-fuse", Shared: true, FUSE: true}, fsync.Detect(ceph.Compute+held))
+		if _, err := f.ReadFile(t.Context(), ceph.Login+held+"/.exitcode", 0, fsync.Exclusive); err != nil || try == 10 {
+			require.ErrorIs(t, err, fsync.ErrStuck)
+			break
+		}
+		ceph.Thaw(ceph.Compute)
+	}
 	assert.Equal(t, "0\n", read(t, f, ceph.Login+"/healthy/.exitcode", fsync.Exclusive))
-	assert.Equal(t, []string{ceph.Login + "/held"}, f.Stuck())
+	assert.Equal(t, []string{ceph.Login + held}, f.Stuck())
 
 	ceph.Thaw(ceph.Compute)
 	eventually(t, func() bool { return len(f.Stuck()) == 0 })
-	assert.Equal(t, "3\n", read(t, f, ceph.Login+"/held/.exitcode", fsync.Exclusive))
+	assert.Equal(t, "3\n", read(t, f, ceph.Login+held+"/.exitcode", fsync.Exclusive))
 }
