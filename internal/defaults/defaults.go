@@ -73,6 +73,8 @@ const (
 	CloseTimeout = 10 * time.Second
 	// FollowPoll is how often a reader looks for more of a journal or a log.
 	FollowPoll = 250 * time.Millisecond
+	// TickShare is the least pause between two ticks for each attempt that a tick looks at: about a hundred times its cost.
+	TickShare = 10 * time.Microsecond
 )
 
 // Packs.
@@ -105,6 +107,17 @@ const (
 	MaxPackTableBytes = 768 << 10
 	// RowBytes is about what a task takes in a script, besides its own text.
 	RowBytes = 100
+	// PackReturns is how often in a row packs may leave a task unstarted before it gets a job of its own.
+	// It is more than a few slow tasks or preemptions cause, and keeps attempts from growing with the square of a pack.
+	PackReturns = 5
+	// FirstCancelLook is the age at which an attempt first looks for a cancel, so that a short one never does.
+	FirstCancelLook = 2 * time.Second
+	// SlowestCancelLook bounds the gap between those looks, each of which is a request or two.
+	SlowestCancelLook = 9 * time.Second
+	// FirstDirsAhead is how many directories a lane's first mkdir makes: few, since its tasks may be long.
+	FirstDirsAhead = 16
+	// MostDirsAhead makes mkdir's cost for each task negligible, and bounds what a killed lane leaves empty.
+	MostDirsAhead = 64
 )
 
 // The baton.
@@ -185,6 +198,41 @@ const (
 	MaxInlineScriptBytes = 120 << 10
 )
 
+// The watchdog.
+const (
+	// WatchdogChecks is how many ticks a limit is cut into, so that a kill is a twentieth late or so.
+	WatchdogChecks = 20
+	// WatchdogMaxTick keeps the watchdog under a thousandth of a core on a busy node.
+	WatchdogMaxTick = 30 * time.Second
+	// WatchdogMinTick bounds the cost of a small limit.
+	WatchdogMinTick = time.Second
+	// WatchdogStepTick replaces WatchdogMinTick as an attempt begins, to time a first step of a second.
+	WatchdogStepTick = 100 * time.Millisecond
+	// WatchdogAgeShare lets that tick grow to a fiftieth of the attempt's age, which is the error of a first step.
+	WatchdogAgeShare = 50
+	// WatchdogNap cuts a wait into parts, since a suspension shows only as one that ends late. Each
+	// costs about half a millisecond.
+	WatchdogNap = 5 * time.Second
+	// WatchdogLate is how late a nap may end on a node that is only busy.
+	WatchdogLate = 500 * time.Millisecond
+	// WatchdogBeatTicks makes a heartbeat one write in two minutes at the longest tick.
+	WatchdogBeatTicks = 4
+	// WatchdogSearchTicks spaces the searches for a silent task's new processes at the longest tick.
+	// They are dear on a node where its user starts many others.
+	WatchdogSearchTicks = 5
+	// WatchdogIdleShare calls a two-hundredth of a core no use of the CPU. A loop that starts
+	// sleep once a second takes about a thousandth.
+	WatchdogIdleShare = 200
+	// WatchdogBytesPerMS counts reading and writing as CPU time, so that a transfer of over 64 kB/s is work.
+	WatchdogBytesPerMS = 12_800
+	// WatchdogFewBytes is about where grep, with the programs around it, gets cheaper than bash.
+	WatchdogFewBytes = 4096
+	// WatchdogChunkBytes bounds grep's memory, which is the job's, on a file without newlines.
+	WatchdogChunkBytes = 8 << 20
+	// WatchdogLineBytes is as much of an unfinished line as is read again.
+	WatchdogLineBytes = 64 << 10
+)
+
 // The back ends.
 const (
 	// LocalKill leaves the wrapper one KillGrace to end its command and another to write the marker.
@@ -213,6 +261,20 @@ const (
 	HistoryDays = 30
 )
 
+// The back ends' reading of why jobs wait.
+const (
+	// NodeStateTimeout bounds the question about nodes, since a finished listing waits for its answer.
+	NodeStateTimeout = 30 * time.Second
+	// MaxHostList is more nodes than any cluster has.
+	MaxHostList = 1 << 20
+	// NodesNamed keeps a diagnosis to one line.
+	NodesNamed = 4
+	// LocalSuspensionCheck is the least time between two looks at whether a local job is stopped.
+	LocalSuspensionCheck = 500 * time.Millisecond
+	// SbatchRetryPause is how long sbatch sleeps before it first repeats a request that a full controller refused.
+	SbatchRetryPause = time.Second
+)
+
 // LSF.
 const (
 	// LSFMaxArray is LSF's own default, for a site that does not show its MAX_JOB_ARRAY_SIZE.
@@ -230,38 +292,6 @@ const (
 	GridEngineClockSlack = 2 * time.Second
 	// GridEngineSyncWait is ample for a submit, after which a qsub that waits for its job's end is killed.
 	GridEngineSyncWait = 5 * time.Second
-)
-
-// The run-task command.
-const (
-	// MaxTaskFileBytes holds a million tasks, and stops an endless input before memory runs out.
-	MaxTaskFileBytes = 256 << 20
-	// MaxChangedSuccesses lets a few edited lines run again, and stops an edit that would repeat a whole batch.
-	MaxChangedSuccesses = 10
-	// FirstProgress keeps a short run quiet. The gap between progress lines doubles from here.
-	FirstProgress = 5 * time.Second
-	// SlowestProgress bounds that gap, since each line costs a pass over the tasks.
-	SlowestProgress = time.Minute
-	// Patience is how long a user is left to wait without being told why.
-	Patience = 3 * time.Second
-	// CancelHeadStart gets a cancel under way although Ctrl-C was pressed twice at once.
-	CancelHeadStart = time.Second
-	// LastOutput is how long what is still unprinted may delay the exit after a signal.
-	LastOutput = 5 * time.Second
-	// SummaryAlike is enough failures of one kind to show a pattern.
-	SummaryAlike = 20
-	// SummaryEntries keeps a summary within a terminal's scrollback.
-	SummaryEntries = 100
-	// SummaryLines usually reaches from an error message back to its context.
-	SummaryLines = 5
-	// SummaryTailBytes holds that many lines, in one read.
-	SummaryTailBytes = 4096
-	// SummaryReaders lets healthy reads get past a few stuck ones.
-	SummaryReaders = 16
-	// SummaryTimeout bounds all the reads of a summary together, since any of them may be stuck.
-	SummaryTimeout = 10 * time.Second
-	// RemoveTimeout bounds the removal of a run, which a frozen client can block.
-	RemoveTimeout = 5 * time.Second
 )
 
 // The plugin and its client.
@@ -294,4 +324,108 @@ const (
 	PluginShortLives = 20
 	// PluginShortLife is longer than a plugin takes to get to the call that crashed the one before it.
 	PluginShortLife = time.Minute
+)
+
+// The run-task command.
+const (
+	// MaxTaskFileBytes holds a million tasks, and stops an endless input before memory runs out.
+	MaxTaskFileBytes = 256 << 20
+	// MaxChangedSuccesses lets a few edited lines run again, and stops an edit that would repeat a whole batch.
+	MaxChangedSuccesses = 10
+	// FirstProgress keeps a short run quiet. The gap between progress lines doubles from here.
+	FirstProgress = 5 * time.Second
+	// SlowestProgress bounds that gap.
+	SlowestProgress = time.Minute
+	// Patience is how long a user is left to wait without being told why.
+	Patience = 3 * time.Second
+	// CancelHeadStart gets a cancel under way although Ctrl-C was pressed twice at once.
+	CancelHeadStart = time.Second
+	// LastOutput is how long what is still unprinted may delay the exit after a signal.
+	LastOutput = 5 * time.Second
+	// SummaryEntries keeps a summary within a terminal's scrollback.
+	SummaryEntries = 100
+	// SummaryLines usually reaches from an error message back to its context.
+	SummaryLines = 5
+	// SummaryTailBytes holds that many lines, in one read.
+	SummaryTailBytes = 4096
+	// SummaryReaders lets healthy reads get past a few stuck ones.
+	SummaryReaders = 16
+	// SummaryTimeout bounds all the reads of a summary together, since any of them may be stuck.
+	SummaryTimeout = 10 * time.Second
+	// RemoveTimeout bounds the removal of a run, which a frozen client can block.
+	RemoveTimeout = 5 * time.Second
+)
+
+// Task files.
+const (
+	// MaxLineBytes holds the largest task there can be, even with most of it escaped for JSON.
+	MaxLineBytes = 4 << 20
+	// MaxLines leaves room for a comment and a blank line beside each task, and stops an endless input of them.
+	MaxLines = 4 * MaxTasks
+	// HeaderLines is how far down a sheet's header is sought: well past the preamble that an instrument writes.
+	HeaderLines = 200
+	// ListedColumns is as many of a sheet's columns as anyone reads in an error.
+	ListedColumns = 50
+	// ListedSkips is enough skipped tasks to recognise which they are.
+	ListedSkips = 3
+)
+
+// Progress, the summary, explain and the report.
+const (
+	// BarRefresh is as often as anything on the bar changes visibly.
+	BarRefresh = time.Second
+	// QuietProgress is how often a log repeats that nothing has changed, which shows that its writer lives.
+	QuietProgress = 10 * time.Minute
+	// RateSpan is the least time that a rate looks back over, since tasks end in bursts.
+	RateSpan = time.Minute
+	// RateResults is the least number of results that it looks back over, when there are that many.
+	RateResults = 20
+	// AskAfter is how long jobs must have run for a slip of the finger to be costly.
+	AskAfter = time.Minute
+	// AskFor is how long the question stands, so that a Ctrl-C an hour later is not taken for its answer.
+	AskFor = 30 * time.Second
+	// OwnerCheck is how often a reader that follows a run looks whether anyone still records it.
+	OwnerCheck = 2 * time.Second
+	// OwnerSilence is far more than BatonStill, since it compares two machines' clocks.
+	OwnerSilence = 5 * time.Minute
+	// SummaryReads is about as many error outputs as a slow filesystem gives within SummaryTimeout.
+	SummaryReads = 3000
+	// SummaryNames is enough of a group's tasks to show a pattern.
+	SummaryNames = 8
+	// SummaryRequests is how many different requests are compared one by one.
+	SummaryRequests = 3
+	// UsageWorthTelling is how long a task that asked for nothing must take to be worth a request.
+	UsageWorthTelling = time.Minute
+	// MemoryMargin and TimeMargin are added to the most that a task used. Time varies more from node to node.
+	MemoryMargin, TimeMargin = 1.2, 1.5
+	// ExplainLines is as much of a file as fits on a screen beside the rest.
+	ExplainLines = 15
+	// ExplainAttempts is how many of the latest attempts have their files read.
+	ExplainAttempts = 10
+)
+
+// Long runs, configuration and the doctor.
+const (
+	// MaxConfigBytes is a thousand times a usual configuration file, and stops a wrong path from filling memory.
+	MaxConfigBytes = 1 << 20
+	// OwnerPoll is how soon wait notices that a run has lost its owner. Each look is a pass over the tasks.
+	OwnerPoll = 2 * time.Second
+	// OwnerLeaving covers what an owner does after the last verdict: its summary, and closing the run.
+	OwnerLeaving = SummaryTimeout + CloseTimeout
+	// TwinWait is how long an equal one-task command that has only just begun may take to submit or to give way.
+	TwinWait = time.Minute
+	// OnEndTimeout is ample for a mail or a report, and keeps a hung command from holding a login node for ever.
+	OnEndTimeout = 10 * time.Minute
+	// DoctorQueueWait gets a small job through most queues, while its user still watches.
+	DoctorQueueWait = 5 * time.Minute
+	// DoctorMarkerWait outlasts the longest default attribute cache of NFS, which is 60 s.
+	DoctorMarkerWait = 70 * time.Second
+	// DoctorQuestion outlasts the 10 s after which Slurm's commands give their own reason for silence.
+	DoctorQuestion = 20 * time.Second
+	// DoctorPoll replaces Poll for the one job that a user is watching.
+	DoctorPoll = 3 * time.Second
+	// DoctorLook is the precision of the delays that the doctor measures.
+	DoctorLook = 50 * time.Millisecond
+	// DoctorLines keeps one answer of the scheduler short enough to paste.
+	DoctorLines = 20
 )
