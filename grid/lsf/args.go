@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // forbidden gives the reasons for the options of bsub that a user may not pass.
@@ -58,15 +58,15 @@ type given map[string][]string
 
 func (g given) has(name string) bool { return g[name] != nil }
 
-func (g given) requires(pattern *regexp.Regexp) bool {
+func (g given) requires(pattern *lazy.Pattern) bool {
 	return slices.ContainsFunc(g["-R"], pattern.MatchString)
 }
 
 var (
-	spanSection = regexp.MustCompile(`\bspan\s*\[`)
-	memoryUsage = regexp.MustCompile(`\brusage\s*\[([^\]]*\W)?mem\s*=`)
-	hostChoice  = regexp.MustCompile(`\bhname\b`)
-	gpuUsage    = regexp.MustCompile(`\brusage\s*\[([^\]]*\W)?ngpus\w*\s*=`)
+	spanSection = lazy.Regexp(`\bspan\s*\[`)
+	memoryUsage = lazy.Regexp(`\brusage\s*\[([^\]]*\W)?mem\s*=`)
+	hostChoice  = lazy.Regexp(`\bhname\b`)
+	gpuUsage    = lazy.Regexp(`\brusage\s*\[([^\]]*\W)?ngpus\w*\s*=`)
 )
 
 func parseSubmitArgs(args []string) (given, error) {
@@ -133,7 +133,7 @@ func layOut(r grid.Resources, g given) (layout, error) {
 	return l, nil
 }
 
-var gpuModel = regexp.MustCompile(`^[\w.-]*$`)
+var gpuModel = lazy.Regexp(`^[\w.-]*$`)
 
 func (s *scheduler) Check(r grid.Resources) error {
 	if err := backend.CheckResources(r); err != nil {

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // form is one way to ask bjobs for all the user's jobs.
@@ -115,9 +115,9 @@ var (
 	errNoStart = errors.New("its output has no list of jobs")
 	errBadJSON = errors.New("its JSON is invalid")
 
-	jsonStart = regexp.MustCompile(`\{\s*"(COMMAND|JOBS|RECORDS)"`)
-	header    = regexp.MustCompile(`(?m)^JOBID\^.*JOB_NAME\n`)
-	rowStart  = regexp.MustCompile(`^[\d\[\]]+\^`)
+	jsonStart = lazy.Regexp(`\{\s*"(COMMAND|JOBS|RECORDS)"`)
+	header    = lazy.Regexp(`(?m)^JOBID\^.*JOB_NAME\n`)
+	rowStart  = lazy.Regexp(`^[\d\[\]]+\^`)
 )
 
 // parseJSON passes over what stands before and after the document.

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // long runs a command that prints the long form, once for each run of further arguments.
@@ -31,17 +31,17 @@ func (s *scheduler) long(ctx context.Context, closing string, argv []string, run
 }
 
 var (
-	jobLine = regexp.MustCompile(`^Job (?:Id )?<([^>]*)>,(?: ?Job Name <([^>]*)>)?`)
-	status  = regexp.MustCompile(`, ?Status <([^>]*)>`)
+	jobLine = lazy.Regexp(`^Job (?:Id )?<([^>]*)>,(?: ?Job Name <([^>]*)>)?`)
+	status  = lazy.Regexp(`, ?Status <([^>]*)>`)
 	// An event starts with its time, and in an array's history goes on with an index.
-	eventLine = regexp.MustCompile(`^\w{3} \w{3} +\d+ [\d:]+(?: \d{4})?(?: [A-Z]+)?: +(?:\[(\d+)\] *)?(.*)`)
+	eventLine = lazy.Regexp(`^\w{3} \w{3} +\d+ [\d:]+(?: \d{4})?(?: [A-Z]+)?: +(?:\[(\d+)\] *)?(.*)`)
 
-	dispatched = regexp.MustCompile(`^(?i:dispatched|started)\b[^<]*<([^>]*)>`)
-	exitCode   = regexp.MustCompile(`^Exited with exit code (\d+)`)
-	bySignal   = regexp.MustCompile(`^Exited (by|with) signal`)
-	cpuTime    = regexp.MustCompile(`CPU time used is ([\d.:]+ ?\w*)`)
-	termReason = regexp.MustCompile(`TERM_[A-Z_]+[^.;]*`)
-	maxMemory  = regexp.MustCompile(`^ *MAX MEM: *([^;]*)`)
+	dispatched = lazy.Regexp(`^(?i:dispatched|started)\b[^<]*<([^>]*)>`)
+	exitCode   = lazy.Regexp(`^Exited with exit code (\d+)`)
+	bySignal   = lazy.Regexp(`^Exited (by|with) signal`)
+	cpuTime    = lazy.Regexp(`CPU time used is ([\d.:]+ ?\w*)`)
+	termReason = lazy.Regexp(`TERM_[A-Z_]+[^.;]*`)
+	maxMemory  = lazy.Regexp(`^ *MAX MEM: *([^;]*)`)
 )
 
 // unwrap joins lines that LSF broke, even in mid-word. A site's date format sets the indent,

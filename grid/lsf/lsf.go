@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"sync/atomic"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/jobenv"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 type scheduler struct {
@@ -72,7 +72,7 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 }
 
 var (
-	banner    = regexp.MustCompile(`(?i)\b(?:LSF|openlava)\b[^\d\n]{1,60}(\d+(?:\.\d+)+)`)
+	banner    = lazy.Regexp(`(?i)\b(?:LSF|openlava)\b[^\d\n]{1,60}(\d+(?:\.\d+)+)`)
 	noCluster = backend.AnyOf(`non-LSF host`, `Unable to open file lsf\.conf`, `Bad configuration environment`)
 
 	// unreachable means that no request got through.
@@ -136,7 +136,7 @@ func (s *scheduler) query(ctx context.Context, argv ...string) (command.Result, 
 	return result, nil
 }
 
-var noRecords = regexp.MustCompile(`"RECORDS":\s*\[\s*\]`)
+var noRecords = lazy.Regexp(`"RECORDS":\s*\[\s*\]`)
 
 // onlyAbsence says that a command has nothing worse to report than jobs that are not there.
 func onlyAbsence(result command.Result) bool {

@@ -1,16 +1,16 @@
 package lsf
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 var (
-	hostCount = regexp.MustCompile(`: *\d+ hosts?$`)
+	hostCount = lazy.Regexp(`: *\d+ hosts?$`)
 
 	neverClears = backend.AnyOf(`Dependency condition invalid or never satisfied`, `no longer satisfies \w+ (PROC|TASK)LIMIT`)
 	queueIsOff  = backend.AnyOf(`queue is inactivated by the administrator`)

@@ -3,13 +3,13 @@ package lsf
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // row is what any of LSF's commands says of a job, in its own words.
@@ -30,9 +30,9 @@ type row struct {
 }
 
 var (
-	idPattern   = regexp.MustCompile(`^([1-9]\d*)(?:\[([1-9]\d{0,8})\])?$`)
-	indexSuffix = regexp.MustCompile(`\[([1-9]\d{0,8})\]$`)
-	termKeyword = regexp.MustCompile(`TERM_([A-Z_]+)`)
+	idPattern   = lazy.Regexp(`^([1-9]\d*)(?:\[([1-9]\d{0,8})\])?$`)
+	indexSuffix = lazy.Regexp(`\[([1-9]\d{0,8})\]$`)
+	termKeyword = lazy.Regexp(`TERM_([A-Z_]+)`)
 )
 
 // jobs keeps the rows whose name is one of our tokens.
@@ -137,8 +137,8 @@ func firstHost(hosts string) string {
 }
 
 var (
-	quantity = regexp.MustCompile(`^(\d{1,12}(?:\.\d+)?) *([A-Za-z]*)`)
-	clock    = regexp.MustCompile(`^(\d{1,6}):(\d\d):(\d\d(?:\.\d+)?)$`)
+	quantity = lazy.Regexp(`^(\d{1,12}(?:\.\d+)?) *([A-Za-z]*)`)
+	clock    = lazy.Regexp(`^(\d{1,6}):(\d\d):(\d\d(?:\.\d+)?)$`)
 )
 
 // parseCPU reads "12.4 second(s)" or "59:32:51". No decision rests on it, so other text gives 0.

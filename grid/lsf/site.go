@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // conf is lsf.conf, and nil where that cannot be read.
@@ -28,7 +28,7 @@ func readConf() (conf, error) {
 	return parseSettings(string(text)), nil
 }
 
-var setting = regexp.MustCompile(`(?m)^[ \t]*(\w+)[ \t]*=([^#\n]*)`)
+var setting = lazy.Regexp(`(?m)^[ \t]*(\w+)[ \t]*=([^#\n]*)`)
 
 // parseSettings reads lsf.conf, and what bparams prints.
 func parseSettings(text string) conf {

@@ -3,13 +3,13 @@ package lsf
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
@@ -46,7 +46,7 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 const denied = "User permission denied"
 
 var (
-	submitted = regexp.MustCompile(`Job <([1-9]\d*)> is submitted`)
+	submitted = lazy.Regexp(`Job <([1-9]\d*)> is submitted`)
 
 	arrayTooLarge = backend.AnyOf(`Job array index too large`)
 	pendingLimit  = backend.AnyOf(`Pending job threshold reached`)

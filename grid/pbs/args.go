@@ -3,13 +3,13 @@ package pbs
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // The options of qsub that a user may give.
@@ -30,11 +30,11 @@ var forbidden = map[string]string{
 }
 
 // forbiddenAttribute is one that -W could set in place of a forbidden option.
-var forbiddenAttribute = regexp.MustCompile(`(?i)(?:^|,)\s*(block|interactive|Job_Name|array_indices_submitted|` +
+var forbiddenAttribute = lazy.Regexp(`(?i)(?:^|,)\s*(block|interactive|Job_Name|array_indices_submitted|` +
 	`Output_Path|Error_Path|Join_Path|Keep_Files|Remove_Files|Shell_Path_List|User_List)\s*=`)
 
 // listItem is one of the items between commas, which may hold quoted commas.
-var listItem = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|[^,])+`)
+var listItem = lazy.Regexp(`(?:"[^"]*"|'[^']*'|[^,])+`)
 
 // submitArgs is a user's arguments to qsub.
 type submitArgs struct {
@@ -126,7 +126,7 @@ func (a submitArgs) destination(r grid.Resources) string {
 	return r.Queue
 }
 
-var destinationPattern = regexp.MustCompile(`^[^@\s]*(@[A-Za-z0-9][\w.:-]*)?$`)
+var destinationPattern = lazy.Regexp(`^[^@\s]*(@[A-Za-z0-9][\w.:-]*)?$`)
 
 func (s *scheduler) Check(r grid.Resources) error {
 	if err := backend.CheckResources(r); err != nil {

@@ -2,8 +2,9 @@ package pbs
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
+
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // jobID is "8123.head1", the array "8124[].head1" or its element "8124[7].head1". The server's
@@ -16,7 +17,7 @@ type jobID struct {
 
 const noIndex = -1
 
-var idPattern = regexp.MustCompile(`^(\d+)(\[(\d{0,9})\])?(\.[A-Za-z0-9][\w.:-]*)?$`)
+var idPattern = lazy.Regexp(`^(\d+)(\[(\d{0,9})\])?(\.[A-Za-z0-9][\w.:-]*)?$`)
 
 func parseID(text string) (jobID, bool) {
 	m := idPattern.FindStringSubmatch(text)

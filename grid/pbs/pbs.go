@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/jobenv"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // A cluster is the server in a destination such as "queue@server", and "" for the default one.
@@ -78,11 +78,11 @@ func installed(names ...string) error {
 }
 
 var (
-	pbsVersion    = regexp.MustCompile(`(?m)^pbs_version = \D*(\d+)\S*`)
-	torqueVersion = regexp.MustCompile(`(?m)^[Vv]ersion: *(\d[\w.-]*)`)
-	outage        = regexp.MustCompile(`cannot connect to server \S+ \(errno=15\d\d\d\)`)
+	pbsVersion    = lazy.Regexp(`(?m)^pbs_version = \D*(\d+)\S*`)
+	torqueVersion = lazy.Regexp(`(?m)^[Vv]ersion: *(\d[\w.-]*)`)
+	outage        = lazy.Regexp(`cannot connect to server \S+ \(errno=15\d\d\d\)`)
 	// The second is the name in the pbs.conf of a client package that nobody has set up.
-	unconfigured = regexp.MustCompile(`pbsconf error|CHANGE_THIS_TO_PBS|No default server`)
+	unconfigured = lazy.Regexp(`pbsconf error|CHANGE_THIS_TO_PBS|No default server`)
 )
 
 // oldestVersion is the first with qstat -E. Those before 13 also refuse a name as long as a token.
@@ -116,9 +116,9 @@ func (s *scheduler) checkVersion(ctx context.Context) error {
 }
 
 var (
-	historyOn    = regexp.MustCompile(`(?m)^ +job_history_enable = True`)
-	serverStatus = regexp.MustCompile(`(?m)^ +server_state = `)
-	maxArraySize = regexp.MustCompile(`(?m)^ +max_array_size = (\d+)`)
+	historyOn    = lazy.Regexp(`(?m)^ +job_history_enable = True`)
+	serverStatus = lazy.Regexp(`(?m)^ +server_state = `)
+	maxArraySize = lazy.Regexp(`(?m)^ +max_array_size = (\d+)`)
 )
 
 // probeServer saves later calls from finding out the server's settings. Silence says nothing.
@@ -152,7 +152,7 @@ func (s *scheduler) userName(ctx context.Context) (string, error) {
 	return strings.TrimSpace(result.Stdout), nil
 }
 
-var umaskLine = regexp.MustCompile(`(?m)^Umask:\s+([0-7]+)$`)
+var umaskLine = lazy.Regexp(`(?m)^Umask:\s+([0-7]+)$`)
 
 // ownUmask is empty where it cannot be read without changing it.
 func ownUmask() string {
@@ -177,7 +177,7 @@ func (s *scheduler) run(ctx context.Context, argv ...string) (command.Result, er
 }
 
 // alreadyGone is what qstat and qdel say of a job that has ended.
-var alreadyGone = regexp.MustCompile(`Unknown Job Id|Job has finished|Request invalid for finished array subjob`)
+var alreadyGone = lazy.Regexp(`Unknown Job Id|Job has finished|Request invalid for finished array subjob`)
 
 // failure is nil when a command complained of nothing but jobs that have ended. The exit code
 // is only that of the last complaint, and is 0 for some.

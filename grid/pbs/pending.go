@@ -2,18 +2,18 @@ package pbs
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 var (
 	// amounts are those requested, available and in total. The last two keep changing.
-	amounts   = regexp.MustCompile(` *\(R: [^()]* A: [^()]*\)`)
-	nodeIsOut = regexp.MustCompile(`Node is in an ineligible state: .*?\b(down|offline|state-unknown|stale)\b`)
-	namedNode = regexp.MustCompile(`(?:^|:)(?:host|vnode)=([^:]+)`)
+	amounts   = lazy.Regexp(` *\(R: [^()]* A: [^()]*\)`)
+	nodeIsOut = lazy.Regexp(`Node is in an ineligible state: .*?\b(down|offline|state-unknown|stale)\b`)
+	namedNode = lazy.Regexp(`(?:^|:)(?:host|vnode)=([^:]+)`)
 )
 
 // explainWait reads the state and the comment of a pending job, or of an array.

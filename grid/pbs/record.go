@@ -3,12 +3,12 @@ package pbs
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // record is what qstat -f prints of one job, array or element.
@@ -69,7 +69,7 @@ func (r record) duration(name string) time.Duration {
 	return time.Duration(seconds * float64(time.Second))
 }
 
-var sizePattern = regexp.MustCompile(`^(\d+)([kmgtp]?)([bw]?)$`)
+var sizePattern = lazy.Regexp(`^(\d+)([kmgtp]?)([bw]?)$`)
 
 // size is in bytes.
 func (r record) size(name string) int64 {

@@ -2,11 +2,11 @@ package pbs
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 var phases = map[string]grid.Phase{
@@ -59,9 +59,9 @@ var negativeStatuses = map[int]explanation{
 }
 
 var (
-	overTime   = regexp.MustCompile(`exceeded resource (walltime|cput)`)
-	overMemory = regexp.MustCompile(`exceeded resource v?mem|Cgroup mem(sw)? limit exceeded`)
-	preempted  = regexp.MustCompile(`(?i)(terminated by|at request of) scheduler\b`)
+	overTime   = lazy.Regexp(`exceeded resource (walltime|cput)`)
+	overMemory = lazy.Regexp(`exceeded resource v?mem|Cgroup mem(sw)? limit exceeded`)
+	preempted  = lazy.Regexp(`(?i)(terminated by|at request of) scheduler\b`)
 )
 
 // job is what a record of a job or an element means.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
@@ -91,14 +91,14 @@ func (s *scheduler) qsub(ctx context.Context, call command.Call, count int) grid
 
 var (
 	// lostReply is a failure after the request may have been sent.
-	lostReply = regexp.MustCompile(`Premature end of message|End of File|(?i:protocol error)|background qsub|Connection reset|Broken pipe`)
+	lostReply = lazy.Regexp(`Premature end of message|End of File|(?i:protocol error)|background qsub|Connection reset|Broken pipe`)
 
-	arrayTooLarge    = regexp.MustCompile(`Array job exceeds server or queue size limit`)
-	queueFull        = regexp.MustCompile(`Maximum number of jobs|would exceed .*limit`)
-	ownResourceLimit = regexp.MustCompile(`would exceed .*(per-user|user \S+) limit on resource`)
-	notNow           = regexp.MustCompile(`cannot connect to server|Queue is not enabled|Server shutting down|Invalid credential`)
+	arrayTooLarge    = lazy.Regexp(`Array job exceeds server or queue size limit`)
+	queueFull        = lazy.Regexp(`Maximum number of jobs|would exceed .*limit`)
+	ownResourceLimit = lazy.Regexp(`would exceed .*(per-user|user \S+) limit on resource`)
+	notNow           = lazy.Regexp(`cannot connect to server|Queue is not enabled|Server shutting down|Invalid credential`)
 
-	rejection = regexp.MustCompile(`(?m)illegal -\w value|^usage: qsub|illegally formed destination|Unknown queue|Unknown resource|` +
+	rejection = lazy.Regexp(`(?m)illegal -\w value|^usage: qsub|illegally formed destination|Unknown queue|Unknown resource|` +
 		`Illegal attribute or resource value|violates queue and/or server resource limits|rejected by all possible destinations|` +
 		`Access to queue is denied|Unauthorized Request|Bad [UG]ID for job execution|Invalid Account|No default queue specified|` +
 		`cannot be used with "select"|Resource invalid in "select"|non-rerunable Array Job|Undefined attribute|Cannot set attribute`)

@@ -3,7 +3,6 @@ package sge
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 const (
@@ -50,8 +50,8 @@ type extras struct {
 }
 
 var (
-	optionName = regexp.MustCompile(`^-[A-Za-z@][A-Za-z_]*$`)
-	slotRange  = regexp.MustCompile(`^(?:([1-9]\d{0,8})(?:-\d*)?|-[1-9]\d*)$`)
+	optionName = lazy.Regexp(`^-[A-Za-z@][A-Za-z_]*$`)
+	slotRange  = lazy.Regexp(`^(?:([1-9]\d{0,8})(?:-\d*)?|-[1-9]\d*)$`)
 )
 
 // splitWords takes "-l h_rt=5" in one argument as two.
@@ -113,7 +113,7 @@ func parseExtras(args []string) (extras, error) {
 }
 
 // Qmaster answers a name with other bytes as if the connection had failed.
-var objectName = regexp.MustCompile(`^[!-~]*$`)
+var objectName = lazy.Regexp(`^[!-~]*$`)
 
 func (s *scheduler) Check(r grid.Resources) error {
 	if err := backend.CheckResources(r); err != nil {
@@ -146,7 +146,7 @@ func (e extras) slotCount(r grid.Resources) int64 {
 }
 
 // plainPath is a path that qsub takes as it is. It reads ":" and "," as separators, and expands "$".
-var plainPath = regexp.MustCompile(`^[A-Za-z0-9_./%+= -]+$`)
+var plainPath = lazy.Regexp(`^[A-Za-z0-9_./%+= -]+$`)
 
 // qsubArgs states even what is qsub's default, since a default request file may say otherwise.
 // For the same reason a lone job is an array of one.

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // Cancel checks the tokens in a fresh listing, since qdel goes by the ID alone.
@@ -75,7 +75,7 @@ func qdelArgs(jobs []grid.Job) []string {
 	return args
 }
 
-var harmless = regexp.MustCompile(`has deleted|has registered|forced the deletion|already in deletion|do(es)? not exist`)
+var harmless = lazy.Regexp(`has deleted|has registered|forced the deletion|already in deletion|do(es)? not exist`)
 
 // onlyEnded says that qdel complained of nothing but jobs that ended before it came.
 func onlyEnded(said string) bool {

@@ -8,19 +8,19 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/internal/jobenv"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // debianRoot is the SGE_ROOT that Debian's commands set for themselves.
 const debianRoot = "/var/lib/gridengine"
 
 // findDefault returns the first default file of this name, the site's or the user's, that has an option.
-func findDefault(env []string, name string, option *regexp.Regexp) (path, found string) {
+func findDefault(env []string, name string, option *lazy.Pattern) (path, found string) {
 	cell := filepath.Join(cmp.Or(jobenv.Get(env, "SGE_ROOT"), debianRoot), cmp.Or(jobenv.Get(env, "SGE_CELL"), "default"))
 	paths := []string{filepath.Join(cell, "common", name), filepath.Join(cmp.Or(jobenv.Get(env, "HOME"), "/"), "."+name)}
 	// The commands go by the account's home, which a static program cannot always look up.
@@ -37,10 +37,10 @@ func findDefault(env []string, name string, option *regexp.Regexp) (path, found 
 }
 
 var (
-	syncRequest = regexp.MustCompile(`(?m)^[^#\n]*(-sync)\s+["']?[yY]`)
+	syncRequest = lazy.Regexp(`(?m)^[^#\n]*(-sync)\s+["']?[yY]`)
 	// listingFilter is an option of qstat that leaves jobs out, and that none of ours overrides.
-	listingFilter = regexp.MustCompile(`(?m)^(?:[^#\n]*[ \t])?(-(?:q|qs|l|pe|U|g\s+\w*c\w*))(?:\s|$)`)
-	queueFilter   = regexp.MustCompile(`(?m)^(?:[^#\n]*[ \t])?(-ne)(?:\s|$)`)
+	listingFilter = lazy.Regexp(`(?m)^(?:[^#\n]*[ \t])?(-(?:q|qs|l|pe|U|g\s+\w*c\w*))(?:\s|$)`)
+	queueFilter   = lazy.Regexp(`(?m)^(?:[^#\n]*[ \t])?(-ne)(?:\s|$)`)
 )
 
 // syncByDefault says that a default request file makes qsub wait for its job's end. No argument

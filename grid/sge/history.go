@@ -5,18 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 var (
 	// A cell has no accounting file until its first record is written.
-	noRecordYet = regexp.MustCompile(`job name .* not found|no jobs running since startup|accounting: No such file`)
-	noAccess    = regexp.MustCompile(`accounting.*Permission denied`)
+	noRecordYet = lazy.Regexp(`job name .* not found|no jobs running since startup|accounting: No such file`)
+	noAccess    = lazy.Regexp(`accounting.*Permission denied`)
 )
 
 // History asks by name: given a list of IDs, qacct silently reports only the first.

@@ -2,12 +2,12 @@ package sge
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // elementID counts from 1, as Grid Engine does.
@@ -19,8 +19,8 @@ func jobNumber(id string) string {
 }
 
 var (
-	digits    = regexp.MustCompile(`^\d+$`)
-	indexSpan = regexp.MustCompile(`^([1-9]\d{0,8})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?$`)
+	digits    = lazy.Regexp(`^\d+$`)
+	indexSpan = lazy.Regexp(`^([1-9]\d{0,8})(?:-(\d{1,9})(?::([1-9]\d{0,8}))?)?$`)
 )
 
 // parseIDs gives the jobs of a number and its indices, such as 3-9:2,12. A job that is no array has none.

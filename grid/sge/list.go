@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"html"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 func (s *scheduler) List(ctx context.Context, prefix string, _ []grid.JobID) ([]grid.Job, error) {
@@ -171,8 +171,8 @@ func (r row) job(instances []instance, unheard bool) grid.Job {
 
 // A state is a set of letters: d for being deleted, E error, h held, R run again, and then where the job is.
 var (
-	waitingState = regexp.MustCompile(`^[dEhR]*(qw?|wq)$`)
-	runningState = regexp.MustCompile(`^[dEhR]*[rtsST]+$`)
+	waitingState = lazy.Regexp(`^[dEhR]*(qw?|wq)$`)
+	runningState = lazy.Regexp(`^[dEhR]*[rtsST]+$`)
 )
 
 func phaseOf(state string) grid.Phase {
@@ -218,8 +218,8 @@ func (s *scheduler) explainErrors(ctx context.Context, jobs []grid.Job) error {
 }
 
 var (
-	detailField = regexp.MustCompile(`<(JB_job_number|JAT_task_number|QIM_message)>([^<]*)</`)
-	timeStamp   = regexp.MustCompile(`^[\d/-]+ [\d:.]+ \[\d+:\d+\]: `)
+	detailField = lazy.Regexp(`<(JB_job_number|JAT_task_number|QIM_message)>([^<]*)</`)
+	timeStamp   = lazy.Regexp(`^[\d/-]+ [\d:.]+ \[\d+:\d+\]: `)
 )
 
 // parseReasons picks out three fields, since qstat -j does not always print well-formed XML.

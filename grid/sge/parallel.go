@@ -3,11 +3,11 @@ package sge
 import (
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // environment is a parallel environment, without which a job has one slot.
@@ -16,7 +16,7 @@ type environment struct{ name, rule string }
 const oneHost = "$pe_slots"
 
 var (
-	allocationRule = regexp.MustCompile(`(?m)^allocation_rule\s+(\S+)`)
+	allocationRule = lazy.Regexp(`(?m)^allocation_rule\s+(\S+)`)
 	// usualNames come first, since a site's other environments tend to belong to one program or group.
 	usualNames = []string{"smp", "threaded", "threads", "openmp", "omp", "shared", "sharedmem", "shm", "mpi", "orte", "openmpi"}
 

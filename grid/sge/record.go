@@ -3,7 +3,6 @@ package sge
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // record is what qacct prints of one run of a job.
@@ -114,8 +114,8 @@ func (r record) request(resource string) string {
 }
 
 var (
-	sizePattern = regexp.MustCompile(`^(\d{1,15}(?:\.\d+)?)([kmgtKMGT]?)B?$`)
-	timePattern = regexp.MustCompile(`^(?:(\d{0,5}):(\d{0,5}):)?(\d{0,9}(?:\.\d+)?)s?$`)
+	sizePattern = lazy.Regexp(`^(\d{1,15}(?:\.\d+)?)([kmgtKMGT]?)B?$`)
+	timePattern = lazy.Regexp(`^(?:(\d{0,5}):(\d{0,5}):)?(\d{0,9}(?:\.\d+)?)s?$`)
 )
 
 // parseSize reads 120M and 10.793MB, and gives 0 for anything else. A small letter counts in thousands.

@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"sync"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/jobenv"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 type scheduler struct {
@@ -57,9 +57,9 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 }
 
 var (
-	ownWords  = regexp.MustCompile(`usage: qstat \[options\]|commlib error`)
-	noCell    = regexp.MustCompile(`SGE_ROOT|cell directory|qmaster name|act_qmaster|bootstrap|sge_qmaster|SGE_QMASTER_PORT`)
-	otherQsub = regexp.MustCompile(`(?m)pbs_version|^Version: |^Usage:|(?i:slurm)`)
+	ownWords  = lazy.Regexp(`usage: qstat \[options\]|commlib error`)
+	noCell    = lazy.Regexp(`SGE_ROOT|cell directory|qmaster name|act_qmaster|bootstrap|sge_qmaster|SGE_QMASTER_PORT`)
+	otherQsub = lazy.Regexp(`(?m)pbs_version|^Version: |^Usage:|(?i:slurm)`)
 )
 
 // identify asks questions that need a cell, but no qmaster. It does not ask qsub for -help,

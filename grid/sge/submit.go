@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
@@ -70,17 +70,17 @@ func prologue(log string) []byte {
 
 var (
 	// Sites print notices around the ID, and some of their fronts for qsub drop -terse.
-	idLine = regexp.MustCompile(`(?m)^(?:Your job-array )?([1-9]\d*)\.1-(\d+):1(?: \(".*"\) has been submitted)?[ \r]*\n`)
+	idLine = lazy.Regexp(`(?m)^(?:Your job-array )?([1-9]\d*)\.1-(\d+):1(?: \(".*"\) has been submitted)?[ \r]*\n`)
 
 	// notConnected comes before anything was sent. Any other linkTrouble may come after.
-	notConnected = regexp.MustCompile(`Connection refused|No route to host|Unable to initialize environment`)
-	lostReply    = regexp.MustCompile(`(?i)failed receiving|timeout|timed out|read error|answer list`)
-	linkTrouble  = regexp.MustCompile(`(?i)commlib|\bgdi\b|qmaster|failed receiving`)
+	notConnected = lazy.Regexp(`Connection refused|No route to host|Unable to initialize environment`)
+	lostReply    = lazy.Regexp(`(?i)failed receiving|timeout|timed out|read error|answer list`)
+	linkTrouble  = lazy.Regexp(`(?i)commlib|\bgdi\b|qmaster|failed receiving`)
 
-	arrayLimit = regexp.MustCompile(`job with more than (\d+) tasks`)
-	jobLimit   = regexp.MustCompile(`jobs are allowed per (user|cluster)`)
+	arrayLimit = lazy.Regexp(`job with more than (\d+) tasks`)
+	jobLimit   = lazy.Regexp(`jobs are allowed per (user|cluster)`)
 	// A site's verifier gives its own words after "Unable to run job".
-	rejection = regexp.MustCompile(`(?m)^(Unable to run job: |qsub: (invalid option|ERROR!|Unknown option|Numerical value|.*must have argument))`)
+	rejection = lazy.Regexp(`(?m)^(Unable to run job: |qsub: (invalid option|ERROR!|Unknown option|Numerical value|.*must have argument))`)
 )
 
 // tryAgain is qsub's exit code for a refusal that may not last.

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // site is what we know of a cluster's configuration.
@@ -21,9 +21,9 @@ type site struct {
 }
 
 var (
-	clusterName = regexp.MustCompile(`(?m)^ClusterName\s*= (\S+)`)
-	noDatabase  = regexp.MustCompile(`(?m)^AccountingStorageType\s*= (accounting_storage/none|\(null\))`)
-	arrayLimit  = regexp.MustCompile(`(?m)(?:^MaxArraySize\s*= |\bmax_array_tasks=)(\d+)`)
+	clusterName = lazy.Regexp(`(?m)^ClusterName\s*= (\S+)`)
+	noDatabase  = lazy.Regexp(`(?m)^AccountingStorageType\s*= (accounting_storage/none|\(null\))`)
+	arrayLimit  = lazy.Regexp(`(?m)(?:^MaxArraySize\s*= |\bmax_array_tasks=)(\d+)`)
 )
 
 func parseSite(config string) site {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // Without --duplicates, sacct hides a job's earlier runs, and hides ours behind a later holder of its ID.
@@ -22,7 +22,7 @@ var sacctArgs = []string{
 	"--format=jobid,state,exitcode,submit,nodelist,cluster,jobname",
 }
 
-var recordLine = regexp.MustCompile(`(?m)^\d([^|\n]*\|){6}`)
+var recordLine = lazy.Regexp(`(?m)^\d([^|\n]*\|){6}`)
 
 var noAccounting = backend.AnyOf(`(?i:accounting storage is disabled|not running a supported accounting)`)
 

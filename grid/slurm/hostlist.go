@@ -2,17 +2,17 @@ package slurm
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 var (
-	hostList    = regexp.MustCompile(`^(?:[\w.,-]|\[\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*\])+$`)
-	hostPattern = regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\])+`)
-	firstInside = regexp.MustCompile(`\[(\d+)[^\]]*\]`)
+	hostList    = lazy.Regexp(`^(?:[\w.,-]|\[\d{1,9}(?:-\d{1,9})?(?:,\d{1,9}(?:-\d{1,9})?)*\])+$`)
+	hostPattern = lazy.Regexp(`(?:[^,\[]|\[[^\]]*\])+`)
+	firstInside = lazy.Regexp(`\[(\d+)[^\]]*\]`)
 )
 
 // firstHost is the first name in a host list.

@@ -3,13 +3,13 @@ package slurm
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // node is a node as a member of one partition.
@@ -20,7 +20,7 @@ type node struct {
 }
 
 // outOfService lacks the marks of a reboot and of a power-down, which drain a node only for a while.
-var outOfService = regexp.MustCompile(`^(down|drained|draining|fail|failing|inval)[*~$+]*$`)
+var outOfService = lazy.Regexp(`^(down|drained|draining|fail|failing|inval)[*~$+]*$`)
 
 // nodes returns the nodes by cluster, or none if sinfo fails.
 func (s *scheduler) nodes(ctx context.Context, cluster string) map[string][]node {

@@ -2,12 +2,12 @@ package slurm
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // placement is where a job asks to run, as squeue prints it.
@@ -17,7 +17,7 @@ type placement struct {
 }
 
 type reasonClass struct {
-	pattern   *regexp.Regexp
+	pattern   *lazy.Pattern
 	obstacle  grid.Obstacle
 	diagnosis string
 	// ofPartition says that the reason may hold in only one of a job's partitions.
@@ -26,22 +26,22 @@ type reasonClass struct {
 
 // reasonClasses lacks InvalidAccount, which Slurm also shows in passing for jobs that then run.
 var reasonClasses = []reasonClass{
-	{regexp.MustCompile(`^DependencyNeverSatisfied`), grid.Hopeless, "a job that it depends on did not end as required", false},
-	{regexp.MustCompile(`(?i)launch.fail|^JobHoldMaxRequeue`), grid.Hopeless, "Slurm could not launch it, and holds it", false},
-	{regexp.MustCompile(`^JobHeld|requeued.(in.)?held|^ReservationDeleted`), grid.Blocked, "it is held until someone runs scontrol release", false},
-	{regexp.MustCompile(`^PartitionTimeLimit`), grid.Hopeless, "it asks for more time than its partition allows", true},
-	{regexp.MustCompile(`^PartitionNodeLimit`), grid.Hopeless, "it asks for a number of nodes that its partition does not allow", true},
-	{regexp.MustCompile(`^(PartitionConfig|BadConstraints|MaxMemPerLimit)`), grid.Hopeless, "its partition cannot give what it asks for", true},
-	{regexp.MustCompile(`^(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?$`), grid.Hopeless, "it asks for more than its QOS or account allows one job", true},
-	{regexp.MustCompile(`^QOSMin`), grid.Hopeless, "it asks for less than its QOS requires", true},
-	{regexp.MustCompile(`^(QOS|Account)NotAllowed|(QOS|account) not permitted`), grid.Hopeless, "its partition does not admit its QOS or account", true},
-	{regexp.MustCompile(`^Partition(Down|Inactive)`), grid.Blocked, "its partition is out of service", true},
+	{lazy.Regexp(`^DependencyNeverSatisfied`), grid.Hopeless, "a job that it depends on did not end as required", false},
+	{lazy.Regexp(`(?i)launch.fail|^JobHoldMaxRequeue`), grid.Hopeless, "Slurm could not launch it, and holds it", false},
+	{lazy.Regexp(`^JobHeld|requeued.(in.)?held|^ReservationDeleted`), grid.Blocked, "it is held until someone runs scontrol release", false},
+	{lazy.Regexp(`^PartitionTimeLimit`), grid.Hopeless, "it asks for more time than its partition allows", true},
+	{lazy.Regexp(`^PartitionNodeLimit`), grid.Hopeless, "it asks for a number of nodes that its partition does not allow", true},
+	{lazy.Regexp(`^(PartitionConfig|BadConstraints|MaxMemPerLimit)`), grid.Hopeless, "its partition cannot give what it asks for", true},
+	{lazy.Regexp(`^(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?$`), grid.Hopeless, "it asks for more than its QOS or account allows one job", true},
+	{lazy.Regexp(`^QOSMin`), grid.Hopeless, "it asks for less than its QOS requires", true},
+	{lazy.Regexp(`^(QOS|Account)NotAllowed|(QOS|account) not permitted`), grid.Hopeless, "its partition does not admit its QOS or account", true},
+	{lazy.Regexp(`^Partition(Down|Inactive)`), grid.Blocked, "its partition is out of service", true},
 }
 
 var (
 	heldStates    = []string{"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
-	blamesNodes   = regexp.MustCompile(`^(ReqNodeNotAvail|NodeDown|Nodes.required.for.job.are)`)
-	awaitsItsTurn = regexp.MustCompile(`^(Resources|Priority)$`)
+	blamesNodes   = lazy.Regexp(`^(ReqNodeNotAvail|NodeDown|Nodes.required.for.job.are)`)
+	awaitsItsTurn = lazy.Regexp(`^(Resources|Priority)$`)
 )
 
 const unavailable = "UnavailableNodes:"

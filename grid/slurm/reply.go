@@ -3,12 +3,12 @@ package slurm
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
 	"github.com/gridexec/gridexec/grid/internal/command"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // reply is what sbatch's output means.
@@ -31,7 +31,7 @@ const clusterUnreachable = "can't be reached now"
 
 var (
 	// Sites print notices around the ID, and some of their fronts for sbatch drop --parsable.
-	idLine = regexp.MustCompile(`(?m)^(?:Submitted batch job )?([1-9]\d*)(?:(?:;| on cluster )(\S+))?[ \r]*\n`)
+	idLine = lazy.Regexp(`(?m)^(?:Submitted batch job )?([1-9]\d*)(?:(?:;| on cluster )(\S+))?[ \r]*\n`)
 
 	// lostReply is a failure after the request may have been sent.
 	lostReply = backend.AnyOf(`(?i:timed out)`, `Zero Bytes`, `(send|receive|shutdown) failure`, `Connection reset`, `Broken pipe`,
@@ -46,9 +46,9 @@ var (
 	queueFull = backend.AnyOf(`failed: Resource temporarily unavailable`, `Unable to create job record`)
 	willRetry = backend.AnyOf(`(unable to accept job|job queue full), sleeping and retrying`)
 
-	policyRefusal = regexp.MustCompile(`Job violates accounting/QOS policy`)
-	limitName     = regexp.MustCompile(`\b(Assoc|QOS|Max)[A-Z][A-Za-z]+`)
-	submitLimit   = regexp.MustCompile(`(Max|Grp)Submit`)
+	policyRefusal = lazy.Regexp(`Job violates accounting/QOS policy`)
+	limitName     = lazy.Regexp(`\b(Assoc|QOS|Max)[A-Z][A-Za-z]+`)
+	submitLimit   = lazy.Regexp(`(Max|Grp)Submit`)
 
 	// badUsage is sbatch's own refusal, before it sends anything.
 	badUsage = backend.AnyOf(`unrecognized option`, `invalid option`, `is ambiguous`, `requires an argument`, `doesn't allow an argument`,

@@ -2,12 +2,12 @@ package slurm
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // row is a line of squeue or sacct. Its ID is as printed, and may stand for many jobs.
@@ -20,7 +20,7 @@ type row struct {
 
 func elementID(base string, index int) string { return base + "_" + strconv.Itoa(index) }
 
-var idPattern = regexp.MustCompile(`^(\d+)(?:_(\d+)|_\[([\d,:-]+)(?:%\d+)?\])?$`)
+var idPattern = lazy.Regexp(`^(\d+)(?:_(\d+)|_\[([\d,:-]+)(?:%\d+)?\])?$`)
 
 // parseID reads 5, 5_1 and 5_[3-4,6,9-15:2%2]. The first form has no indices.
 func parseID(id string) (base string, indices []int, err error) {

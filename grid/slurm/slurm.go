@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +18,7 @@ import (
 	"github.com/gridexec/gridexec/grid/internal/command"
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/jobenv"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 type scheduler struct {
@@ -79,7 +79,7 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 }
 
 // A failure to fetch the configuration from a known controller is an outage, and not among these.
-var unconfigured = regexp.MustCompile(`DNS SRV lookup failed|Unable to process configuration file|s_p_parse_file`)
+var unconfigured = lazy.Regexp(`DNS SRV lookup failed|Unable to process configuration file|s_p_parse_file`)
 
 func (s *scheduler) checkConfigured(ctx context.Context) error {
 	if path := os.Getenv("SLURM_CONF"); path != "" {
@@ -111,7 +111,7 @@ func (s *scheduler) Traits() grid.Traits {
 	}
 }
 
-var errorLine = regexp.MustCompile(`(?m)(^|: )(error|fatal): `)
+var errorLine = lazy.Regexp(`(?m)(^|: )(error|fatal): `)
 
 // query runs a command on a cluster, or on ours for "". Slurm can complain and still exit 0.
 func (s *scheduler) query(ctx context.Context, cluster, name string, args ...string) (command.Result, error) {

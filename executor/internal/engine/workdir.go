@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/rundir"
 	"github.com/gridexec/gridexec/executor/internal/store"
 	"github.com/gridexec/gridexec/fsync"
+	"github.com/gridexec/gridexec/internal/lazy"
 	"github.com/gridexec/gridexec/internal/unpolled"
 )
 
@@ -25,7 +25,7 @@ const formatLine = "gridexec 1"
 // draftPrefix starts the name under which the baton's directory is prepared.
 const draftPrefix = ".owner-"
 
-var formatPattern = regexp.MustCompile(`^(gridexec \S+)\n(?:([a-z0-9]+)\n$)?`)
+var formatPattern = lazy.Regexp(`^(gridexec \S+)\n(?:([a-z0-9]+)\n$)?`)
 
 // ErrNoRun says that a directory holds no run, or one that never got as far as its first record.
 var ErrNoRun = errors.New("there is no run")

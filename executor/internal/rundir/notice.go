@@ -2,10 +2,11 @@ package rundir
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 const (
@@ -14,8 +15,8 @@ const (
 )
 
 var (
-	signalName = regexp.MustCompile(`^[A-Z][A-Z0-9]*$`)
-	flagName   = regexp.MustCompile(`^[a-z][A-Za-z0-9_]*$`)
+	signalName = lazy.Regexp(`^[A-Z][A-Z0-9]*$`)
+	flagName   = lazy.Regexp(`^[a-z][A-Za-z0-9_]*$`)
 )
 
 // reportFlag is a yes-or-no fact of a Report. Its name is a flag in a notice and a key in a marker.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // WithDefaults fills in what the options leave out.
@@ -50,7 +50,7 @@ func CheckResources(r grid.Resources) error {
 	return nil
 }
 
-var tokenPattern = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+var tokenPattern = lazy.Regexp(`^[A-Za-z][A-Za-z0-9-]*$`)
 
 // IsToken says whether a job's name could be a token.
 func IsToken(name string) bool { return tokenPattern.MatchString(name) }
@@ -117,8 +117,8 @@ func Split(words []string) [][]string {
 }
 
 // AnyOf matches any of the patterns, in which ^ and $ stand for the ends of a line.
-func AnyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile("(?m)" + strings.Join(patterns, "|"))
+func AnyOf(patterns ...string) *lazy.Pattern {
+	return lazy.Regexp("(?m)" + strings.Join(patterns, "|"))
 }
 
 // Quote gives one word of bash in printable ASCII. It has no "#" or "_", so that no scheduler

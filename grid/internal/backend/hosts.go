@@ -1,14 +1,14 @@
 package backend
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
-var plainHost = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
+var plainHost = lazy.Regexp(`^[A-Za-z0-9][\w.-]{0,252}$`)
 
 // PlainHosts sorts host names, and leaves out any that a scheduler could read as an expression, a list or a file.
 func PlainHosts(names []string) []string {

@@ -4,7 +4,6 @@ package display
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // Escape writes control characters and stray bytes as Go would, and leaves the rest alone.
@@ -76,7 +76,7 @@ func LastLines(output []byte, n int) []string {
 	return last
 }
 
-var colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+var colour = lazy.Regexp(`\x1b\[[0-9;]*m`)
 
 // Tasks counts tasks in words.
 func Tasks(n int) string {

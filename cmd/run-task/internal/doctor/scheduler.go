@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -15,6 +14,7 @@ import (
 	"github.com/gridexec/gridexec/grid/local"
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/jobenv"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // question is a command whose answer is shown in the scheduler's own words, which its administrators know.
@@ -103,7 +103,7 @@ func (q question) ask(ctx context.Context) []string {
 	if q.yes != "" {
 		return []string{q.yes}
 	}
-	keep := regexp.MustCompile(q.keep)
+	keep := lazy.Regexp(q.keep)
 	var lines []string
 	for line := range strings.Lines(out) {
 		if trimmed := strings.TrimSpace(line); strings.Trim(trimmed, "- ") == "" || !keep.MatchString(trimmed) {

@@ -3,13 +3,13 @@ package explain
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
 	"github.com/gridexec/gridexec/cmd/run-task/internal/summary"
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 func (s *Story) advice() []string {
@@ -146,11 +146,11 @@ var byExitCode = map[int]string{
 }
 
 var byMessage = []struct {
-	message *regexp.Regexp
+	message *lazy.Pattern
 	advice  string
 }{
-	{regexp.MustCompile(`(?i)no space left|quota exceeded`), "A disk or a quota is full. That may be the node's own /tmp; TMPDIR moves most programs' scratch files."},
-	{regexp.MustCompile(`MemoryError|bad_alloc|(?i)cannot allocate|out of memory`), "It could not allocate memory. Try a larger --mem, and raise the program's own limit if it has one."},
+	{lazy.Regexp(`(?i)no space left|quota exceeded`), "A disk or a quota is full. That may be the node's own /tmp; TMPDIR moves most programs' scratch files."},
+	{lazy.Regexp(`MemoryError|bad_alloc|(?i)cannot allocate|out of memory`), "It could not allocate memory. Try a larger --mem, and raise the program's own limit if it has one."},
 }
 
 func (s *Story) forExit() []string {
@@ -191,8 +191,8 @@ func (s *Story) forHost() []string {
 }
 
 var (
-	snakemakeTemp = regexp.MustCompile(`\.snakemake/tmp\.\w+`)
-	fileIsMissing = regexp.MustCompile(`Missing files after|No such file`)
+	snakemakeTemp = lazy.Regexp(`\.snakemake/tmp\.\w+`)
+	fileIsMissing = lazy.Regexp(`Missing files after|No such file`)
 )
 
 // snakemakeHasGone goes by the job's own complaint, since the directory is gone after every workflow, good or bad.

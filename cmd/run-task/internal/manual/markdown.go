@@ -2,10 +2,11 @@ package manual
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // Markdown is the reference, without a title: a table of the commands, and then each of them.
@@ -24,7 +25,7 @@ type markdown struct{ strings.Builder }
 var (
 	markup = strings.NewReplacer(`\`, `\\`, "|", `\|`, "<", `\<`, "*", `\*`, "$", `\$`, "~", `\~`, "`", "\\`", "\n#", "\n\\#")
 	// A flag is set as code, since some renderers make a dash of its two hyphens.
-	flagName = regexp.MustCompile(`\B--[a-z]+(-[a-z]+)*`)
+	flagName = lazy.Regexp(`\B--[a-z]+(-[a-z]+)*`)
 )
 
 func markdownText(s string) string { return flagName.ReplaceAllString(markup.Replace(s), "`$0`") }

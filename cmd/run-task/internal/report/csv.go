@@ -4,13 +4,13 @@ import (
 	"context"
 	"encoding/csv"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 var columns = []string{
@@ -48,7 +48,7 @@ func row(t *task) []string {
 }
 
 // formula finds where a spreadsheet could begin one. In many locales a semicolon starts a new cell, quotes or not.
-var formula = regexp.MustCompile(`(^|;)([\pZ"]*[-=+@＝＋－＠])`)
+var formula = lazy.Regexp(`(^|;)([\pZ"]*[-=+@＝＋－＠])`)
 
 // text makes a cell that stays text.
 func text(cell string) string {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"math"
 	"net"
-	"regexp"
 	"strings"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 	"github.com/gridexec/gridexec/internal/rpc/pb"
 	"github.com/gridexec/gridexec/internal/rpc/wire"
 )
@@ -109,7 +109,7 @@ func over(socket net.Conn) (*grpc.ClientConn, error) {
 		}))
 }
 
-var notInID = regexp.MustCompile(`^[.-]+|[^\w.-]+`)
+var notInID = lazy.Regexp(`^[.-]+|[^\w.-]+`)
 
 // NewID makes the name of a new task, which needs no quotes in a shell.
 func NewID(label string) string {

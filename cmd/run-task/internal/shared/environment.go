@@ -1,14 +1,14 @@
 package shared
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // jobSlots matches make's options for its jobserver, whose descriptors or FIFO stay on this machine.
-var jobSlots = regexp.MustCompile(`(^| )(-j[0-9]*|--jobserver-(auth|fds)=\S*)`)
+var jobSlots = lazy.Regexp(`(^| )(-j[0-9]*|--jobserver-(auth|fds)=\S*)`)
 
 // Environment is a caller's, without what cannot travel or holds only on this machine.
 // That also lets the tasks of every make share one environment file.

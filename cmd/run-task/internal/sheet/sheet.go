@@ -5,11 +5,11 @@ package sheet
 import (
 	"fmt"
 	"iter"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // Separators are what can stand between cells.
@@ -121,7 +121,7 @@ func (c candidate) doubt(all []candidate) error {
 	return nil
 }
 
-var totalLabel = regexp.MustCompile(`(?i)^(?:grand )?(?:totals?|sum):?$`)
+var totalLabel = lazy.Regexp(`(?i)^(?:grand )?(?:totals?|sum):?$`)
 
 // Rows yields the rows that are neither empty nor comments. One may have fewer cells than the
 // header. An error is about its row's line, and is the last thing yielded.

@@ -10,7 +10,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,12 +18,13 @@ import (
 	"github.com/gridexec/gridexec/cmd/run-task/internal/settings"
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 var (
-	propertiesLine = regexp.MustCompile(`(?m)^# properties = (.*)$`)
+	propertiesLine = lazy.Regexp(`(?m)^# properties = (.*)$`)
 	// Python writes these bare, which is not JSON. The first choice passes over strings.
-	notANumber = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
+	notANumber = lazy.Regexp(`"(?:[^"\\]|\\.)*"|-?Infinity|NaN`)
 )
 
 type properties struct {

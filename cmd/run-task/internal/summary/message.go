@@ -3,7 +3,6 @@ package summary
 import (
 	"context"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,6 +10,7 @@ import (
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // readAll fills in the end of each member's error output, or why it was not read.
@@ -64,7 +64,7 @@ func Tail(ctx context.Context, logs Logs, name string, attempt, lines int) ([]st
 	return display.LastLines(text, lines), err
 }
 
-var complaint = regexp.MustCompile(`(?i)error|fatal|exception|cannot|can't|could not|no such|not found|denied`)
+var complaint = lazy.Regexp(`(?i)error|fatal|exception|cannot|can't|could not|no such|not found|denied`)
 
 // message is the last line that complains, since R and Java print others after it, or else the last of all.
 func message(lines []string) string {

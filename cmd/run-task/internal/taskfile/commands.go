@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/gridexec/gridexec/cmd/run-task/internal/sheet"
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 const templateHint = "give a template, as in: run-task batch FILE -- PROGRAM {COLUMN}"
@@ -98,7 +98,7 @@ func insideQuotes(text string) bool {
 }
 
 // jsonStart matches a key, whatever punctuation is before it, and the start of an array.
-var jsonStart = regexp.MustCompile(`^(?:\W*["'“][\w-]+["'”]\s*:(?:\s|["'“\[{\d])|\[[{"]|\[\s*[{\]]|\[$)`)
+var jsonStart = lazy.Regexp(`^(?:\W*["'“][\w-]+["'”]\s*:(?:\s|["'“\[{\d])|\[[{"]|\[\s*[{\]]|\[$)`)
 
 // meantAsJSON tells JSON, whole or broken, from shell text, where "{ a; b; }" is a group.
 func meantAsJSON(text string) bool {
@@ -127,4 +127,4 @@ func parseShell(text string, task *executor.Task) error {
 }
 
 // wholeCommand matches a program and arguments that a spreadsheet would quote, and no likely path.
-var wholeCommand = regexp.MustCompile(`^[\w./-]+ .*[",;]`)
+var wholeCommand = lazy.Regexp(`^[\w./-]+ .*[",;]`)

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 const workbook = "a workbook, which is not text; save the sheet as CSV UTF-8"
@@ -29,7 +29,7 @@ var binaries = map[string]string{
 	"{\\rtf":           "rich text; save it as plain text",
 }
 
-var codeFence = regexp.MustCompile("^```\\w*\\s*$")
+var codeFence = lazy.Regexp("^```\\w*\\s*$")
 
 // line is decoded, and has no line end.
 type line struct {

@@ -2,7 +2,6 @@ package taskfile
 
 import (
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,13 +9,14 @@ import (
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/sheet"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 var (
 	// commaFirst matches a first word with a comma, which no program has.
-	commaFirst = regexp.MustCompile(`^"?[\pL\pN_./-]+"?,`)
-	plainWord  = regexp.MustCompile(`^[\pL\pN_./-]+$`)
-	columnName = regexp.MustCompile(`^(?:\pL[\pL\pN_-]*(?: \(?[\pL\pN][\pL\pN_%]*\)?)*)?$`)
+	commaFirst = lazy.Regexp(`^"?[\pL\pN_./-]+"?,`)
+	plainWord  = lazy.Regexp(`^[\pL\pN_./-]+$`)
+	columnName = lazy.Regexp(`^(?:\pL[\pL\pN_-]*(?: \(?[\pL\pN][\pL\pN_%]*\)?)*)?$`)
 )
 
 // shellWords are commands that are not on the PATH.

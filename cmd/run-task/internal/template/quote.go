@@ -3,8 +3,9 @@ package template
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 func singleQuoted(value string) string { return "'" + inSingleQuotes(value) + "'" }
@@ -14,8 +15,8 @@ func inSingleQuotes(value string) string { return strings.ReplaceAll(value, "'",
 var inDoubleQuotes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "$", `\$`, "`", "\\`").Replace
 
 var (
-	inertValue  = regexp.MustCompile(`^[\pL\pM\pN_./:@%+-]+$`)
-	wholeNumber = regexp.MustCompile(`^(-?)0*([0-9]+)$`)
+	inertValue  = lazy.Regexp(`^[\pL\pM\pN_./:@%+-]+$`)
+	wholeNumber = lazy.Regexp(`^(-?)0*([0-9]+)$`)
 )
 
 // inert lets through the values that need no quoting, for text that reader will take as code.

@@ -1,9 +1,10 @@
 package template
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // kind is what the text between two braces can be, before the columns are known.
@@ -20,9 +21,9 @@ const (
 
 var (
 	// braced matches the innermost braces, with the runs of braces around them.
-	braced = regexp.MustCompile(`(\{+)([^{}\n]*)(\}+)`)
+	braced = lazy.Regexp(`(\{+)([^{}\n]*)(\}+)`)
 	// nameLike leaves out the counts of regular expressions, and ranges such as {a..z}.
-	nameLike = regexp.MustCompile(`^\pN*[\pL_][\pL\pM\pN_]*(?:[ .-][\pL\pM\pN_]+)*$`)
+	nameLike = lazy.Regexp(`^\pN*[\pL_][\pL\pM\pN_]*(?:[ .-][\pL\pM\pN_]+)*$`)
 	// awkWords begin the statements that look like a name.
 	awkWords = []string{"print", "printf", "next", "nextfile", "exit", "getline", "delete", "return", "break", "continue"}
 )

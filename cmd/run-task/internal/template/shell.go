@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // probe takes each placeholder's place while the text is parsed, since it can stand wherever a value can.
@@ -16,8 +18,8 @@ const probe = "${gridexec_probe}"
 
 var (
 	// rangeForm matches {1..9} and {1..9..2}, where any number may be a probe.
-	rangeForm    = regexp.MustCompile(strings.ReplaceAll(`\{N\.\.N(?:\.\.N)?\}`, "N", `(?:-?\d+|`+regexp.QuoteMeta(probe)+`)`))
-	openVariable = regexp.MustCompile(`\$\w*$`)
+	rangeForm    = lazy.Regexp(strings.ReplaceAll(`\{N\.\.N(?:\.\.N)?\}`, "N", `(?:-?\d+|`+regexp.QuoteMeta(probe)+`)`))
+	openVariable = lazy.Regexp(`\$\w*$`)
 )
 
 // Shell compiles text for bash. Each placeholder gets the quoting that its place calls for.

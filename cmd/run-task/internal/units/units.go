@@ -6,20 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 const number = `(\d+(?:\.\d+)?|\.\d+)`
 
 var (
-	bareForm  = regexp.MustCompile(`^` + number + `$`)
-	sizeForm  = regexp.MustCompile(`^` + number + ` ?([kmgt])(?:i?b?)$`)
-	clockForm = regexp.MustCompile(`^(?:(\d+)-)?(\d+):(\d\d?):(\d\d?)$`)
-	shortForm = regexp.MustCompile(`^(?:\d+-)?\d+:\d+$|^\d+-\d+$`)
-	termForm  = regexp.MustCompile(`^` + number + ` ?([a-z]+) ?`)
+	bareForm  = lazy.Regexp(`^` + number + `$`)
+	sizeForm  = lazy.Regexp(`^` + number + ` ?([kmgt])(?:i?b?)$`)
+	clockForm = lazy.Regexp(`^(?:(\d+)-)?(\d+):(\d\d?):(\d\d?)$`)
+	shortForm = lazy.Regexp(`^(?:\d+-)?\d+:\d+$|^\d+-\d+$`)
+	termForm  = lazy.Regexp(`^` + number + ` ?([a-z]+) ?`)
 )
 
 const day = 24 * time.Hour

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -14,10 +13,11 @@ import (
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/fsync"
 	"github.com/gridexec/gridexec/internal/defaults"
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // loneName is task-DATE-TIME-RANDOM-COMMAND, where the last is equal for equal commands.
-var loneName = regexp.MustCompile(`^task-\d+-\d+-[a-z0-9]+(-[0-9a-f]+)$`)
+var loneName = lazy.Regexp(`^task-\d+-\d+-[a-z0-9]+(-[0-9a-f]+)$`)
 
 // ForTask is a work directory for one task, which no run has had.
 func ForTask(t executor.Task) string {

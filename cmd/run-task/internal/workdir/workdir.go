@@ -8,16 +8,17 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gridexec/gridexec/internal/lazy"
 )
 
 // Root holds the default work directories. It is in the current directory.
 const Root = ".run-task"
 
-var awkward = regexp.MustCompile(`[^\w.-]+`)
+var awkward = lazy.Regexp(`[^\w.-]+`)
 
 // ForFile is the work directory of a task file. A link to a directory on the way there does not change it.
 func ForFile(path string) (string, error) {
