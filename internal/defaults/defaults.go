@@ -396,8 +396,10 @@ const (
 	SummaryRequests = 3
 	// UsageWorthTelling is how long a task that asked for nothing must take to be worth a request.
 	UsageWorthTelling = time.Minute
-	// MemoryMargin and TimeMargin are added to the most that a task used. Time varies more from node to node.
-	MemoryMargin, TimeMargin = 1.2, 1.5
+	// MemoryMargin multiplies the most that a task used, for a suggested request.
+	MemoryMargin = 1.2
+	// TimeMargin is larger, since time varies more from node to node.
+	TimeMargin = 1.5
 	// ExplainLines is as much of a file as fits on a screen beside the rest.
 	ExplainLines = 15
 	// ExplainAttempts is how many of the latest attempts have their files read.

@@ -14,7 +14,7 @@ type Pattern struct{ compiled func() *regexp.Regexp }
 // Regexp is regexp.MustCompile. In a test it compiles at once, so that a mistake cannot hide.
 func Regexp(expr string) *Pattern {
 	p := &Pattern{sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })}
-	if strings.HasSuffix(os.Args[0], ".test") {
+	if len(os.Args) > 0 && strings.HasSuffix(os.Args[0], ".test") {
 		p.compiled()
 	}
 	return p

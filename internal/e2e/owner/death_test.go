@@ -35,7 +35,7 @@ func killOwners(t *testing.T, kills, tasks int, flags ...string) {
 	seed := number(t, cmp.Or(os.Getenv("GRIDEXEC_KILL_SEED"), "1"))
 	random := rand.New(rand.NewPCG(uint64(seed), 0))
 	b := counted.New(t, t.TempDir(), tasks)
-	b.Flags = append(flags, "--poll=100ms", "--fault-retries=0")
+	b.Flags = append([]string{"--poll=100ms", "--fault-retries=0"}, flags...)
 
 	lastRecords := map[string]int{}
 	for epoch := 1; epoch <= kills; epoch++ {

@@ -155,7 +155,14 @@ func (r *run) finish() map[string]e2e.Task {
 	r.t.Helper()
 	status := r.owner.Exit()
 	tasks := r.verify(r.owner.Tasks())
-	assert.Equal(r.t, tasks, r.Status(r.t, r.workdir), "status must agree with what the batch printed")
+	recorded := r.Status(r.t, r.workdir)
+	for name, task := range tasks {
+		if task.JobID == "" { // the job of an uncertain submit can be found after its marker
+			task.JobID = recorded[name].JobID
+			tasks[name] = task
+		}
+	}
+	assert.Equal(r.t, tasks, recorded, "status must agree with what the batch printed")
 	wantStatus := 0
 	for _, want := range r.want {
 		if want.State != "succeeded" {
