@@ -132,6 +132,12 @@ func TestTheJobsShellOptionsReachTheTaskAndSpareTheWrapper(t *testing.T) {
 	}
 }
 
+func TestAPrivilegedJobHandsOnNoShellOptions(t *testing.T) {
+	f := parallel(t)
+	f.via = []string{"sh", "-c", `exec "$0" -p "$@"`} // as on every cluster
+	assert.Equal(t, 0, f.start(Attempt{Script: `bash -c '[[ ! -o pipefail && ! -o privileged ]]'`}).wait())
+}
+
 // trace runs a job and returns the system calls of all its processes.
 func (f *fixture) trace(calls string, attempts ...Attempt) string {
 	f.need("strace")

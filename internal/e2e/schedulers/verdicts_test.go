@@ -36,6 +36,8 @@ func taskFile() (lines []e2e.Line, want map[string]verdict) {
 			line["outputs"], v.Cause = []string{name + ".out"}, "missing-output"
 		case i%50 == 2:
 			line["outputs"], text, v.State = []string{name + ".out"}, "echo made >"+name+".out", "succeeded"
+		case i%50 == 6: // neither our shell's options nor the job's reach a script of the user's
+			text, v.State = `bash -c '[[ ! -o pipefail && ! -o privileged ]]'`, "succeeded"
 		case i%50 < 6:
 			text, v.Cause, v.Code = fmt.Sprint("exit ", code), "exit", code
 		default:

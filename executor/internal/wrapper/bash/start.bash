@@ -19,7 +19,8 @@ for gx_ in "${!gx_@}" PATH LC_ALL; do
 done
 builtin unset -v "${!gx_@}" FUNCNEST GRIDEXEC_MEM_MB
 gx_job_plain=("${@:4}") gx_job_special=(${2:+"$2"} ${3:+"$3"})
-[[ $1 == braceexpand:hashall:interactive-comments ]] || gx_job_special+=("SHELLOPTS=$1")
+# Back ends start bash with -p. Exported, SHELLOPTS would carry pipefail into the scripts that a task calls.
+[[ ${1%:privileged} == braceexpand:hashall:interactive-comments ]] || gx_job_special+=("SHELLOPTS=$1")
 # One redirection for all, since each flushes the job's log, which is a request on FUSE.
 # Most jobs have no function at all, which compgen can tell where bash was built with it.
 if builtin compgen -A function || ! builtin compgen -W word; then
