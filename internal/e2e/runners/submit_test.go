@@ -179,7 +179,7 @@ func TestNothingIsSubmittedBesideAJobThatACancelCannotReach(t *testing.T) {
 		lab.Skip(t, "another machine cannot be imitated: %s", out)
 	}
 	p.id("--output=out", "-c", hold("old"))
-	p.awaitFile("old.began")
+	e2e.Await(t, "the job to be recorded", func() bool { return p.read("old.began") != "" && p.count("running") == 1 })
 	require.True(t, p.signalOwner(syscall.SIGTERM))
 	assert.Contains(t, elsewhere.Run(t, 125, "submit", "--output=out", "--", "touch", "out").Errors(), "may still write the same output")
 	assert.Len(t, p.tasks(), 1)
@@ -196,6 +196,15 @@ func TestAWaitingCallerOutlastsTheRemovalOfTheSocketsDirectory(t *testing.T) {
 	e2e.Await(t, "the owner without a socket to leave", func() bool { return !p.serves(first) })
 	p.write("go", "")
 	call.Ends(5)
+}
+
+func TestACallerThatCannotReachALiveOwnersSocketIsToldSo(t *testing.T) {
+	p := local(t)
+	p.id("--idle=never", "--", "true")
+	require.NoError(t, os.Chmod(p.sockets, 0o755))
+	apart := p.with("GRIDEXEC_SOCKET_DIR=" + p.sockets + "/own")
+	assert.Contains(t, apart.Run(t, 125, "submit", "--", "true").Errors(), p.card().Socket+" cannot be reached")
+	assert.Equal(t, 1, p.owners())
 }
 
 func TestASignalCancelsTheTaskAndRemovesWhatItWrote(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -67,7 +68,7 @@ func Serve(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	o.Config.Dir = p.dir
+	o.Config.Dir, o.Config.Gather = p.dir, true
 	run, err := p.open(ctx, o.Config)
 	if err != nil {
 		return err
@@ -96,16 +97,22 @@ func (p *place) open(ctx context.Context, cfg executor.Config) (*executor.Run, e
 			return nil, fmt.Errorf("%w: %w", ErrServed, err)
 		}
 		patience := defaults.PluginHandover
-		switch c, _ := p.readCard(ctx); {
+		c, _ := p.readCard(ctx)
+		switch {
 		case p.elsewhere(c):
 			return nil, fmt.Errorf("the run in %s is served on %s, by pid %d, and cannot be reached from %s; log in there, or give another --workdir",
 				p.dir, c.Host, c.PID, p.host)
 		case c.Host != "":
 			patience = defaults.SharedHandover
 		}
-		if time.Since(began) > patience || !pause(ctx, defaults.FollowPoll) {
-			return nil, fmt.Errorf("%w, which takes no callers; wait for it to end, or give another --workdir", err)
+		if time.Since(began) <= patience && pause(ctx, defaults.FollowPoll) {
+			continue
 		}
+		if c.Host == p.host && !c.Left && c.PID > 0 && syscall.Kill(c.PID, 0) == nil { // as where each login has its own /tmp
+			return nil, fmt.Errorf("%w, whose socket %s cannot be reached; give every caller the same private directory, on local disk, in %s",
+				err, c.Socket, socketsVariable)
+		}
+		return nil, fmt.Errorf("%w, which takes no callers; wait for it to end, or give another --workdir", err)
 	}
 }
 
