@@ -6,7 +6,7 @@ from toil.common import Toil
 from toil.job import Job
 
 
-def task(path, n):
+def task(path: str, n: int) -> None:
     with open(path, "a") as ran:
         ran.write(f"{n}\n")
 
