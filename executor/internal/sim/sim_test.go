@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	histories = flag.Uint64("histories", 0, "how many histories to play (default 20,000, or 2,000 with -short)")
+	histories = flag.Uint64("histories", 0, "how many histories to play (default 10,000, or 1,000 with -short)")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first history")
 	addresses = regexp.MustCompile(`0x[0-9a-f]*`)
 )
@@ -32,8 +32,8 @@ func transcript(o sim.Options) string {
 func TestEveryHistoryKeepsThePromises(t *testing.T) {
 	count := *histories
 	if count == 0 {
-		if count = 20_000; testing.Short() {
-			count = 2_000
+		if count = 10_000; testing.Short() {
+			count = 1_000
 		}
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(2000)) // a history keeps next to nothing

@@ -58,7 +58,9 @@ func appendSource(out []byte, s Submit) []byte {
 	add(s.Traits.JobCgroup != "", part["cgroup"])
 	add(n.outputs, part["outputs"])
 	add(n.pack, part["pack"])
-	add(n.watchdog, watchdogSource+"\n")
+	if n.watchdog {
+		out = append(append(out, watchdogSource()...), '\n')
+	}
 	if n.setup {
 		out = appendSetting(append(out, part["setup"]...), "setup_source", part["shell"])
 	}

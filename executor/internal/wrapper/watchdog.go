@@ -2,13 +2,16 @@ package wrapper
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/gridexec/gridexec/internal/defaults"
 )
 
 // watchdogSource follows the wrapper in a script that has an attempt with rules.
-var watchdogSource = parts()["watchdog"] + parts()["watchdog_tree"] + parts()["watchdog_files"] +
-	parts()["watchdog_rules"] + parts()["watchdog_signal"] + watchdogSettings()
+var watchdogSource = sync.OnceValue(func() string {
+	part := parts()
+	return part["watchdog"] + part["watchdog_tree"] + part["watchdog_files"] + part["watchdog_rules"] + part["watchdog_signal"] + watchdogSettings()
+})
 
 func watchdogSettings() string {
 	var out []byte

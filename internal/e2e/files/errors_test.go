@@ -138,8 +138,7 @@ func TestAJobThatCannotMakeItsFilesRunsNothingAndIsSentAgain(t *testing.T) {
 	failing(t, "its directory", every, faultfs.Rule{Ops: faultfs.Mkdir, Path: "1.1"}, func(t *testing.T, rule faultfs.Rule) {
 		f := newFaulty(t, 1)
 		f.onJobs(rule)
-		rule.Times = 1 // on local, the owner tries first
-		f.onOwner(rule)
+		f.leaveMkdirToTheJob()
 		assert.Equal(t, 2, f.Finish(f.Submit())["t1"].Attempts)
 	})
 	failing(t, "its claim", every, faultfs.Rule{Ops: faultfs.Create, Path: "1.1/.command.begin"}, test)

@@ -44,6 +44,11 @@ func (f faulty) inject(side faultfs.Side, r faultfs.Rule) *faultfs.Fault {
 func (f faulty) onOwner(r faultfs.Rule) *faultfs.Fault { return f.inject(faultfs.Owner, r) }
 func (f faulty) onJobs(r faultfs.Rule) *faultfs.Fault  { return f.inject(faultfs.Jobs, r) }
 
+// leaveMkdirToTheJob fails the owner's try at the first attempt's directory, which on local comes first.
+func (f faulty) leaveMkdirToTheJob() {
+	f.onOwner(faultfs.Rule{Effect: faultfs.Fail, Ops: faultfs.Mkdir, Path: "1.1", Errno: syscall.EIO, Times: 1})
+}
+
 func assertEvidence(t *testing.T, want string, verdicts map[string]e2e.Task) {
 	t.Helper()
 	for name, task := range verdicts {

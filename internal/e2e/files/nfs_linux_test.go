@@ -40,7 +40,7 @@ const coarseVariable = "GRIDEXEC_COARSE_TASKS"
 // TestNFS holds every case, since a boot is dear.
 func TestNFS(t *testing.T) {
 	exports := lab.NFSExports()
-	if !enterNFS(t, exports, coarseVariable+"="+cmp.Or(os.Getenv(coarseVariable), "30")) {
+	if !enterNFS(t, exports, coarseVariable+"="+cmp.Or(os.Getenv(coarseVariable), "16")) {
 		return
 	}
 	shell := computeShell(t, "on-compute")

@@ -150,6 +150,7 @@ func TestAJobThatIsStuckIsWaitedForBeyondTheMarkerTimeout(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFaulty(t, 1)
+			f.leaveMkdirToTheJob()
 			f.Flags = []string{"--marker-timeout=1s", "--poll=200ms"}
 			rule.Effect, rule.For = faultfs.Hang, 3*defaults.InboxPoll
 			f.onJobs(rule)
