@@ -177,7 +177,7 @@ func (c *Core) sawClaim(a *attempt) {
 	if !j.claimed {
 		j.claimed, j.firstClaimAt = true, c.moment
 	}
-	c.noteStart(a.Attempt)
+	c.noteStart(a.Submit)
 }
 
 // note records what the attempt waits for, and that it was claimed, if either is news.

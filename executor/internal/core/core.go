@@ -261,7 +261,7 @@ func (c *Core) resume() {
 		}
 		c.planExitFile(t)
 		if last != nil && hasStarted(last) {
-			c.noteStart(last)
+			c.noteStart(last.Submit)
 		}
 	}
 	if c.cfg.NoticesLost {

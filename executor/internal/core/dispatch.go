@@ -253,7 +253,8 @@ func (c *Core) send(g *group, jobs [][]*ledger.Task) {
 	intent := &ledger.Intent{Token: s.token, At: c.unixMilli(), Jobs: make([][]rundir.AttemptID, len(jobs))}
 	intent.Avoids = g.avoid != ""
 	action.Submitter = c.ledger.Submitters[g.submitter]
-	action.ByLink, intent.ByLink = c.link.inUse, c.link.inUse
+	action.ByLink = c.link.inUse && c.hasOtherName(action.Submitter)
+	intent.ByLink = action.ByLink
 	if size := len(jobs[0]); size > 1 {
 		c.fitPacks(g, &action, size, c.suitWorker(jobs))
 		intent.Claim, intent.Unasked = action.Claim, c.cfg.packsUnasked

@@ -12,25 +12,31 @@ type linkChoice struct {
 	inUse, failed bool
 }
 
-// hasOtherName reports whether the name of its log may be what kept an attempt from starting.
-func (c *Core) hasOtherName(a *attempt) bool {
-	s := c.ledger.Submitters[a.Settings.Submitter]
-	return !c.stopping.workdirSeen && !c.cfg.Traits.NoQueue && s != nil && s.Link.Through(c.cfg.Dir) != c.cfg.Dir
+// hasOtherName reports whether a submitter's jobs can be given either of two names for their log.
+func (c *Core) hasOtherName(s *ledger.Submitter) bool {
+	return !c.cfg.Traits.NoQueue && s != nil && s.Link.Through(c.cfg.Dir) != c.cfg.Dir
 }
 
-// linkIsUntried reports whether the attempt's failure to start should cost its task nothing.
-func (c *Core) linkIsUntried(a *attempt) bool {
-	return c.hasOtherName(a) && !a.Submit.ByLink && !c.link.failed
+// blamesName reports whether the name of its log is the likely reason why an attempt never started, which then costs its task nothing.
+// The scheduler reports jobs in any order, so the failure may be seen only after the other name has worked.
+func (c *Core) blamesName(a *attempt) bool {
+	switch {
+	case !c.hasOtherName(c.ledger.Submitters[a.Settings.Submitter]):
+		return false
+	case c.stopping.workdirSeen:
+		return a.Submit.ByLink != c.link.inUse
+	}
+	return !a.Submit.ByLink && !c.link.failed
 }
 
 // tryOtherName follows an attempt that never started.
 func (c *Core) tryOtherName(a *attempt) {
-	if c.hasOtherName(a) {
+	if !c.stopping.workdirSeen && c.hasOtherName(c.ledger.Submitters[a.Settings.Submitter]) {
 		c.link = linkChoice{inUse: !a.Submit.ByLink, failed: c.link.failed || a.Submit.ByLink}
 	}
 }
 
-// noteStart takes an attempt that has reached the work directory, by a name that therefore works.
-func (c *Core) noteStart(a *ledger.Attempt) {
-	c.stopping.workdirSeen, c.link.inUse = true, a.Submit.ByLink
+// noteStart takes a submit of which a job has reached the work directory, by a name that therefore works.
+func (c *Core) noteStart(s *ledger.Submit) {
+	c.stopping.workdirSeen, c.link.inUse = true, s.ByLink
 }

@@ -26,7 +26,7 @@ func (c *Core) planRetry(a *attempt, v *ledger.Verdict) {
 		}
 	}
 	if v.Cause == ledger.NeverStarted && v.Retry != ledger.Free && !a.Task.Cancelling {
-		if c.linkIsUntried(a) {
+		if c.blamesName(a) {
 			v.Retry = ledger.Free
 		}
 		c.tryOtherName(a)

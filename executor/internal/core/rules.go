@@ -71,8 +71,8 @@ func (c *Core) applyRules(j *job, row *grid.Job) {
 	}
 	j.running.note(row.Phase == grid.Running && !row.Suspended, clock)
 	j.metOutage, j.host = c.inboxStuck(), cmp.Or(row.Host, j.host)
-	if j.running.exceeds(2 * defaults.VisibilityWait) {
-		c.stopping.workdirSeen = true // a wrapper that could not see the run would have given up
+	if !c.stopping.workdirSeen && j.running.exceeds(2*defaults.VisibilityWait) {
+		c.noteStart(j.submit) // a wrapper that could not see the run would have given up
 	}
 
 	if j.unreachable.exceeds(j.settings.Kill.Unreachable) || row.Leftover && j.first().Removal != "" {

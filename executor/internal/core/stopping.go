@@ -152,11 +152,11 @@ func (c *Core) unseenWorkdir() ledger.Text {
 // countUnreached counts a job that failed by itself before its first task, and returns a hint for the verdict.
 func (c *Core) countUnreached(a *attempt, r *grid.Job) ledger.Text {
 	failedItself := r.Ending == grid.Exited && r.Code != 0 || r.Ending == grid.Signalled || r.Ending == grid.Unexplained
+	if failedItself && c.blamesName(a) {
+		return "; a symbolic link gives the work directory two names, and the next jobs get the other"
+	}
 	if c.stopping.workdirSeen || !failedItself || c.cfg.Traits.NoQueue {
 		return ""
-	}
-	if c.linkIsUntried(a) {
-		return "; the next jobs are given the work directory by its other name, through a symbolic link"
 	}
 	if a.Place == 0 && a.Task.Faults == 0 { // a pack counts once, and a task's retries not at all
 		c.stopping.unreached++
