@@ -66,6 +66,7 @@ func journeys(t *testing.T, front string) {
 			env.Setenv("XDG_STATE_HOME", filepath.Join(bin, "state", filepath.Base(env.WorkDir)))
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			env.Setenv("CHECKOUT", lab.Root())
+			env.Setenv("WAIT_NOTICE", e2e.WaitNotice)
 			env.Values[jobsKey{}] = map[string]*job{}
 			return nil
 		},
@@ -105,14 +106,12 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 	}
 }
 
-var waitNotices = regexp.MustCompile(`(?m)^run-task: (still opening the run|the task is \w+:|waiting for the run's owner) .*\n`)
-
 // withoutWaitNotices leaves out the lines that say why a command is taking long, if it has taken long.
 func withoutWaitNotices(output string, began time.Time) string {
 	if time.Since(began) < defaults.Patience {
 		return output
 	}
-	return waitNotices.ReplaceAllString(output, "")
+	return e2e.WithoutWaitNotices(output)
 }
 
 // unhurried PROGRAM ARG... is exec for a command whose whole standard error is compared. It applies withoutWaitNotices.

@@ -35,12 +35,9 @@ func submit(f *conformance.Fixture, want grid.Resources, script string) []grid.J
 	return f.Submit(r)
 }
 
-// awaitStart also waits for the schedd to know of the start. Until then, it would run the job again.
 func awaitStart(f *conformance.Fixture, l *lab.HTCondorLab, id grid.JobID) {
 	f.Await("its start", func() bool { return strings.HasSuffix(f.Read("log"), "\n") })
-	f.Await("the schedd to know of its start", func() bool {
-		return l.Run(f, "condor_q", id.ID, "-af", "JobCurrentStartExecutingDate > 0") == "true"
-	})
+	f.Await("the schedd to know of its start", func() bool { return l.KnowsOfStart(f, id.ID) })
 }
 
 func TestOnThePool(t *testing.T) {

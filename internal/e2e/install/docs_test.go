@@ -24,8 +24,8 @@ func readPage(t *testing.T, path ...string) string {
 
 var consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
 
-// whileWaiting matches the lines that run-task prints only after some seconds, which the pages leave out.
-var whileWaiting = regexp.MustCompile(`(?m)^run-task: (still opening the run in |the task is (waiting|queued|running): |\d+ tasks?: \d+ ).*\n?`)
+// progressLine matches the counts that a batch prints only after some seconds, which the pages leave out.
+var progressLine = regexp.MustCompile(`(?m)^run-task: \d+ tasks?: \d+ .*\n?`)
 
 func TestTheWalkThroughPrintsWhatItShows(t *testing.T) { playPage(t, "first-batch.md") }
 
@@ -52,7 +52,8 @@ func playPageIn(t *testing.T, dir, page string, env ...string) {
 		for _, step := range strings.Split("\n"+block[1], "\n$ ")[1:] {
 			command, shown, _ := strings.Cut(step, "\n")
 			pattern := regexp.MustCompile(`\s*(\\\.){3}\s*`).ReplaceAllString(regexp.QuoteMeta(strings.TrimSpace(shown)), ".*")
-			printed := whileWaiting.ReplaceAllString(m.sh(dir, `set +x; bash -c "$1" 2>&1 || :`, command), "")
+			printed := m.sh(dir, `set +x; bash -c "$1" 2>&1 || :`, command)
+			printed = progressLine.ReplaceAllString(e2e.WithoutWaitNotices(printed), "")
 			assert.Regexp(t, "(?s)^"+pattern+"$", strings.TrimSpace(printed), command)
 			commands++
 		}

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gridexec/gridexec/internal/rundir/runfs"
 	"github.com/gridexec/gridexec/internal/testkit/e2e"
 	"github.com/gridexec/gridexec/internal/testkit/faultfs"
 	"github.com/gridexec/gridexec/internal/testkit/lab"
@@ -186,13 +186,10 @@ func installFromGit(t *testing.T) (e2e.User, string) {
 
 // awaitOwnersEnd waits for the plugin of a killed script, for which the next plugin would wait only briefly.
 func awaitOwnersEnd(t *testing.T, workdir string) {
+	watch := runfs.WatchOwner(workdir)
 	e2e.Await(t, "the killed script's plugin to end", func() bool {
-		batons, _ := filepath.Glob(filepath.Join(workdir, "owner", "held.*"))
-		return !slices.ContainsFunc(batons, func(baton string) bool {
-			pid := strings.Split(filepath.Base(baton), ".")[5]
-			line, _ := os.ReadFile("/proc/" + pid + "/cmdline") // a zombie has none
-			return strings.Contains(string(line), "gridexec-plugin")
-		})
+		owner, err := watch.Look(t.Context(), 0)
+		return err == nil && owner == ""
 	})
 }
 

@@ -114,9 +114,7 @@ func TestEachEndOnHTCondorHasItsCause(t *testing.T) {
 				t.Parallel()
 				r := startOnHTCondor(t, newUser(t, l.Env()...), pack, "(($(grep -c t1 starts) > 1)) || sleep 600", "true")
 				first := r.jobOf(1)
-				e2e.Await(t, "the schedd to know of the start", func() bool { // until then, it would run the same job again
-					return l.Run(t, "condor_q", first, "-af", "JobCurrentStartExecutingDate > 0") == "true"
-				})
+				e2e.Await(t, "the schedd to know of the start", func() bool { return l.KnowsOfStart(t, first) })
 				l.Run(t, "condor_vacate_job", first)
 				r.endsAs("succeeded", "", 2)
 				assert.NotEqual(t, first, r.jobOf(2))

@@ -28,3 +28,9 @@ func HTCondor(t testing.TB, settings ...string) *HTCondorLab {
 	l.up(t, "log/SchedLog", args...)
 	return l
 }
+
+// KnowsOfStart reports whether the schedd has heard that a job began. Until then, it would run the job again after an eviction.
+func (l *HTCondorLab) KnowsOfStart(t testing.TB, job string) bool {
+	t.Helper()
+	return l.Run(t, "condor_q", job, "-af", "JobCurrentStartExecutingDate > 0") == "true"
+}
