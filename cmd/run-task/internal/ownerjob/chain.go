@@ -18,6 +18,9 @@ const (
 	mostComplaints = 3
 	// mostCancels bounds the rounds of a cancel, each of which a listing confirms.
 	mostCancels = 5
+	// mostLooks and lookPause give the scheduler time to consider a new job. Slurm takes up to 3 s by default.
+	mostLooks = 5
+	lookPause = 1500 * time.Millisecond
 )
 
 // Chain submits and cancels the jobs of one run's owners. Its caller holds the baton, and makes one call at a time.
@@ -41,11 +44,22 @@ func (c *Chain) Start(ctx context.Context) error {
 	if receipt.Outcome != grid.Accepted {
 		return fmt.Errorf("the scheduler has not accepted the owner's job: %s", receipt.Message)
 	}
-	// Some schedulers accept a job that asks for more than its queue allows.
-	if job, found, _ := c.Record.findNext(ctx, c.Scheduler); found && job.Obstacle == grid.Hopeless {
-		return fmt.Errorf("the owner's job could never start: %s", describe(job))
+	return c.checkFirstJob(ctx)
+}
+
+// checkFirstJob is for schedulers that accept a job which asks for more than its queue allows.
+// Current Slurm and PBS say so only once they have considered the job, so it looks again while the job waits with no reason.
+func (c *Chain) checkFirstJob(ctx context.Context) error {
+	for looks := 1; ; looks++ {
+		job, found, _ := c.Record.findNext(ctx, c.Scheduler) // wait and status report what is not known here
+		if found && job.Obstacle == grid.Hopeless {
+			return fmt.Errorf("the owner's job could never start: %s", describe(job))
+		}
+		unconsidered := found && job.Phase == grid.Pending && reasonOf(job) == ""
+		if !unconsidered || looks == mostLooks || !fscall.Pause(ctx, min(c.Pause, lookPause)) {
+			return nil
+		}
 	}
-	return nil
 }
 
 // submitUntilAccepted outlasts a full queue and an outage, and tells waiting of each new reason.
@@ -177,8 +191,16 @@ func (r Record) findNext(ctx context.Context, scheduler grid.Scheduler) (_ grid.
 
 // describe gives the scheduler's account of a job.
 func describe(job grid.Job) string {
-	if why := cmp.Or(job.Diagnosis, job.Reason); why != "" && why != "None" {
+	if why := reasonOf(job); why != "" {
 		return job.State + ", " + why
 	}
 	return job.State
+}
+
+// reasonOf is empty if the scheduler gives no reason for a job's state, which Slurm writes as "None".
+func reasonOf(job grid.Job) string {
+	if why := cmp.Or(job.Diagnosis, job.Reason); why != "None" {
+		return why
+	}
+	return ""
 }

@@ -94,6 +94,37 @@ func TestAFullQueueIsOutlastedButAnErrorThatRepeatsIsNot(t *testing.T) {
 	require.ErrorContains(t, term.QueueSuccessor(t.Context()), "odd")
 }
 
+// slowToConsider is a scheduler that gives its first job no reason until the third listing.
+type slowToConsider struct {
+	queue
+	then     grid.Job
+	listings int
+}
+
+func (s *slowToConsider) List(context.Context, string, []grid.JobID) ([]grid.Job, error) {
+	s.jobs[0].Reason = "None"
+	if s.listings++; s.listings >= 3 {
+		s.jobs[0].Reason, s.jobs[0].Obstacle = s.then.Reason, s.then.Obstacle
+	}
+	return s.jobs, nil
+}
+
+func TestTheFirstJobIsWatchedUntilTheSchedulerHasConsideredIt(t *testing.T) {
+	start := func(then grid.Job) (listings int, _ error) {
+		scheduler, c := &slowToConsider{then: then}, newChain(t, nil)
+		c.Scheduler = scheduler
+		err := c.Start(t.Context())
+		return scheduler.listings, err
+	}
+	_, err := start(grid.Job{Reason: "PartitionTimeLimit", Obstacle: grid.Hopeless})
+	require.ErrorContains(t, err, "could never start")
+	for reason, want := range map[string]int{"Priority": 3, "": mostLooks} {
+		listings, err := start(grid.Job{Reason: reason})
+		require.NoError(t, err)
+		assert.Equal(t, want, listings, reason)
+	}
+}
+
 func TestAHandoverReplacesASuccessorThatCannotServe(t *testing.T) {
 	for name, c := range map[string]struct {
 		job     grid.Job
