@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -41,12 +40,8 @@ func TestAnArrayOverASubmitLimitShrinksUntilItFits(t *testing.T) {
 		"AccountingStorageEnforce=limits", "MaxJobCount=100",
 	}})
 	conformance.Setenv(t, l.Env()...)
-	l.Run(t, "sacctmgr", "-i", "add", "account", "open,capped")
-	l.Run(t, "sacctmgr", "-i", "add", "user", "root", "Account=open")
-	l.Run(t, "sacctmgr", "-i", "add", "user", "root", "Account=capped", "MaxSubmitJobs=5")
-	conformance.NewFixture(t, nil).Await("the controller to know the accounts", func() bool {
-		return strings.Contains(l.Run(t, "scontrol", "show", "assoc_mgr", "flags=assoc"), "Account=capped UserName=root")
-	})
+	l.AddAccount(t, "root", "open")
+	l.AddAccount(t, "root", "capped", "MaxSubmitJobs=5")
 	t.Run("MaxSubmitJobs", func(t *testing.T) { shrinks(t, "capped", "AssocMaxSubmitJobLimit", 4) })
 	t.Run("MaxJobCount", func(t *testing.T) { shrinks(t, "open", "sleeping and retrying", 60) })
 }

@@ -24,13 +24,10 @@ func TestManyHandoversInAFullQueue(t *testing.T) {
 	t.Parallel()
 	const atOnce, each = 4, 20 * time.Second
 	cluster := lab.Slurm(t, lab.SlurmOptions{Nodes: 2, Accounting: true, Set: []string{"AccountingStorageEnforce=associations,limits"}})
-	cluster.Run(t, "sacctmgr", "-i", "add", "account", "closed,open")
-	cluster.Run(t, "sacctmgr", "-i", "add", "user", "nobody", "account=closed", "MaxSubmitJobs=0")
-	cluster.Run(t, "sacctmgr", "-i", "add", "user", "nobody", "account=open", fmt.Sprint("MaxSubmitJobs=", atOnce+2))
-	e2e.Await(t, "the account", func() bool {
-		return strings.Contains(cluster.Run(t, "scontrol", "show", "assoc_mgr", "flags=assoc"), "Account=open UserName=nobody")
-	})
+	cluster.AddAccount(t, lab.AccountedUser, "closed", "MaxSubmitJobs=0")
+	cluster.AddAccount(t, lab.AccountedUser, "open", fmt.Sprint("MaxSubmitJobs=", atOnce+2))
 	l := newLogin(t, cluster)
+	l.Prefix = []string{"setpriv", "--reuid=" + lab.AccountedUser, "--regid=nogroup", "--clear-groups"}
 	starts, want := e2e.Starts(l.path("starts")), map[string]int{}
 	var tasks strings.Builder
 	for i := range atOnce * int(*work/each) {
@@ -62,23 +59,33 @@ func TestAHandoverOnTheOtherSchedulers(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			l := login{User: e2e.User{Dir: t.TempDir(), Env: start(t)}, t: t}
-			l.write("tasks", gated)
-			t.Cleanup(func() {
-				if t.Failed() {
-					t.Log(l.read("run/owner.log"))
-				}
-			})
-			l.Env = append(l.Env, "TOOL=loaded")
-			l.detachToJob(0, "--scheduler="+name, "--owner-time=1m", "--queue-size=1")
-			wait := l.Start(t, "wait", "--workdir=run")
-			e2e.Await(t, "the second owner", func() bool { return len(tookOver.FindAllString(l.read("run/owner.log"), -1)) > 1 })
-			l.write("go", "")
-			wait.Ends(0)
-			e2e.Await(t, "--on-end", func() bool { return l.read("ends") != "" })
-			assert.Regexp(t, `^0 2 tasks: 2 succeeded`, l.read("ends"))
-			assert.Equal(t, "a\nb loaded\n", l.read("starts"))
-			assert.NotContains(t, l.read("run/owner.log"), "could not be cancelled")
+			login{User: e2e.User{Dir: t.TempDir(), Env: start(t)}, t: t}.handsOverOn(name)
 		})
 	}
+}
+
+func TestAHandoverOnARealOpenPBS(t *testing.T) {
+	t.Parallel()
+	server := lab.PBS(t, false)
+	login{User: e2e.User{Dir: server.Home(), Env: server.Env(), Prefix: server.AsUser()}, t: t}.handsOverOn("pbs")
+}
+
+func (l login) handsOverOn(scheduler string) {
+	t := l.t
+	l.write("tasks", gated)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(l.read("run/owner.log"))
+		}
+	})
+	l.Env = append(l.Env, "TOOL=loaded")
+	l.detachToJob(0, "--scheduler="+scheduler, "--owner-time=1m", "--queue-size=1")
+	wait := l.Start(t, "wait", "--workdir=run")
+	e2e.Await(t, "the second owner", func() bool { return len(tookOver.FindAllString(l.read("run/owner.log"), -1)) > 1 })
+	l.write("go", "")
+	wait.Ends(0)
+	e2e.Await(t, "--on-end", func() bool { return l.read("ends") != "" })
+	assert.Regexp(t, `^0 2 tasks: 2 succeeded`, l.read("ends"))
+	assert.Equal(t, "a\nb loaded\n", l.read("starts"))
+	assert.NotContains(t, l.read("run/owner.log"), "could not be cancelled")
 }

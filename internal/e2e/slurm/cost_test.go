@@ -49,7 +49,7 @@ func TestTheCostAgreesWithSacct(t *testing.T) {
 	}})
 	const accounts = "single,retried,cancelled,killed,worker,bash"
 	c.Run(t, "sacctmgr", "-i", "add", "account", accounts)
-	c.Run(t, "sacctmgr", "-i", "add", "user", accountedUser, "Account="+accounts)
+	c.Run(t, "sacctmgr", "-i", "add", "user", lab.AccountedUser, "Account="+accounts)
 	c.addGPUs(t) // the controller also reads the accounts as it starts again
 	c.Run(t, "scontrol", "create", "PartitionName=other", "Nodes=n1")
 	const (

@@ -107,12 +107,8 @@ func TestWithoutAccounting(t *testing.T) {
 func TestWithAccounting(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, lab.SlurmOptions{Accounting: true, Set: []string{"AccountingStorageEnforce=limits,qos"}})
-	c.Run(t, "sacctmgr", "-i", "add", "account", "open,capped")
-	c.Run(t, "sacctmgr", "-i", "add", "user", accountedUser, "Account=open")
-	c.Run(t, "sacctmgr", "-i", "add", "user", accountedUser, "Account=capped", "MaxSubmitJobs=5")
-	e2e.Await(t, "the controller to know the accounts", func() bool {
-		return strings.Contains(c.Run(t, "scontrol", "show", "assoc_mgr", "flags=assoc"), "Account=capped UserName="+accountedUser)
-	})
+	c.AddAccount(t, lab.AccountedUser, "open")
+	c.AddAccount(t, lab.AccountedUser, "capped", "MaxSubmitJobs=5")
 	c.check(t, slices.Concat(endings, []behaviour{
 		aSubmitLimitIsWaitedOut,
 		aPendingJobIsSentAgainUnlessItsOwnUserCancelledIt,

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/gridexec/gridexec/internal/testkit/e2e"
+	"github.com/gridexec/gridexec/internal/testkit/lab"
 )
 
 // run is one user's batch, in a directory of its own, with a shim in front of each Slurm command.
@@ -58,13 +59,10 @@ const (
 	exitZeroOnTerm = "trap 'exit 0' TERM; " + forEver + " & wait"
 )
 
-// accountedUser submits where there is accounting. Current Slurm gives the name "nobody" no account.
-const accountedUser = "daemon"
-
 func newRun(t *testing.T, c cluster) *run {
 	t.Helper()
 	if c.accounting {
-		return newRunAs(t, c, accountedUser)
+		return newRunAs(t, c, lab.AccountedUser)
 	}
 	return newRunAs(t, c, "nobody")
 }

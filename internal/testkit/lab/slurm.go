@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -137,4 +139,18 @@ func reservePorts(t testing.TB) int {
 	}
 	t.Fatalf("no block of free ports from %d to %d", firstSlurmPort, lastSlurmPort)
 	return 0
+}
+
+// AccountedUser is an ordinary user for a cluster that enforces accounts. Current Slurm gives the name "nobody" none.
+const AccountedUser = "daemon"
+
+// AddAccount makes an account for a user, with limits such as "MaxSubmitJobs=5", and waits for the controller to know it.
+// A user's first account is their default.
+func (l *SlurmLab) AddAccount(t testing.TB, user, account string, limits ...string) {
+	t.Helper()
+	l.Run(t, "sacctmgr", "-i", "add", "account", account)
+	l.Run(t, append([]string{"sacctmgr", "-i", "add", "user", user, "Account=" + account}, limits...)...)
+	require.Eventually(t, func() bool {
+		return strings.Contains(l.Run(t, "scontrol", "show", "assoc_mgr", "flags=assoc"), "Account="+account+" UserName="+user)
+	}, time.Minute, 100*time.Millisecond, "the controller does not know the account")
 }
