@@ -67,7 +67,9 @@ func requireSoundReply(t *testing.T, result command.Result) {
 	require.Equal(t, r.Outcome == grid.Accepted, len(r.IDs) == 3)
 	require.Equal(t, r.Outcome == grid.Accepted, r.Message == "")
 	require.Less(t, r.MaxCount, 3)
-	if mayExist := result.Code == 0 || result.Stdout != "" || strings.Contains(result.Stderr, "Socket timed out"); mayExist {
+	said := result.Stdout + result.Stderr
+	unexplained := (result.Code == 0 || result.Stdout != "") && !givingUp().MatchString(said)
+	if mayExist := unexplained || idLine().MatchString(result.Stdout) || strings.Contains(said, "failed: Socket timed out"); mayExist {
 		require.Contains(t, []grid.Outcome{grid.Accepted, grid.Uncertain}, r.Outcome)
 		require.False(t, r.Complained)
 	}

@@ -166,8 +166,15 @@ func repliesOfSbatch(t *testing.T, of release) {
 			"sbatch: fatal: Invalid TRES for --tres-per-task: mem", "sbatch: error: Priority must be >= 0",
 			"sbatch: error: a plugin's own words\nsbatch: error: Plugin stack post-option processing failed",
 			"sbatch: error: --mem is not allowed here", failed + "Access/permission denied",
+			"sbatch: error: two-factor authentication is required from March\n" + file("partition"),
+			"sbatch: error: submissions disabled on Friday\n" + file("partition"),
+			"sbatch: error: your allocation has timed out; renew it\n" + failed + "Unspecified error",
+			"sbatch: error: your allocation has timed out\nsbatch: error: cli_filter plugin terminated with error",
 		}},
-		{grid.RefusedForNow, 0, []string{file("down"), failed + "Required partition not available (inactive or drain)"}},
+		{grid.RefusedForNow, 0, []string{
+			file("down"), failed + "Required partition not available (inactive or drain)",
+			"sbatch: error: submissions disabled for an upgrade\n" + failed + "Unspecified error",
+		}},
 		{grid.RefusedForNow, 5, []string{
 			file("array"), file("submit-limit"), policyLine, failed + "Resource temporarily unavailable",
 			failed + "MaxJobCount limit reached",
@@ -176,6 +183,8 @@ func repliesOfSbatch(t *testing.T, of release) {
 			file("frozen"), "", "something new", failed + "Something new", failed + "Unspecified error",
 			failed + "Invalid authentication credential", failed + "Unable to contact slurm controller (receive failure)",
 			file("frozen") + file("down"), "sbatch: fatal: malloc: Cannot allocate memory",
+			"sbatch: error: slurm_receive_msg: Zero Bytes were transmitted or received\n" + failed + "Unspecified error",
+			"sbatch: error: a notice\n" + file("frozen"),
 		}},
 	} {
 		for _, stderr := range c.stderr {
@@ -186,6 +195,12 @@ func repliesOfSbatch(t *testing.T, of release) {
 			assert.Contains(t, r.Message, first)
 		}
 	}
+	for _, front := range []command.Result{{Stdout: file("partition")}, {Stderr: file("partition")}, {Stdout: file("partition"), Code: 1}} {
+		r := parseReply(front, nil, 1)
+		assert.Equal(t, grid.Refused, r.Outcome, front)
+		assert.Contains(t, r.Message, "Invalid partition")
+	}
+	assert.Equal(t, grid.Uncertain, parseReply(command.Result{Stdout: file("frozen")}, nil, 1).Outcome)
 	for _, stdout := range []string{"7\n", "7;other\n", "Budget: 12 hours\n7\nBye\n", "Submitted batch job 7 on cluster other\n"} {
 		r := parseReply(command.Result{Stdout: stdout, Stderr: "sbatch: error: sleeping and retrying"}, nil, 2)
 		assert.Equal(t, grid.Accepted, r.Outcome, stdout)

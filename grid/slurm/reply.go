@@ -33,6 +33,10 @@ var (
 	// Sites print notices around the ID, and some of their fronts for sbatch drop --parsable.
 	idLine = lazy.Regexp(`(?m)^(?:Submitted batch job )?([1-9]\d*)(?:(?:;| on cluster )(\S+))?[ \r]*\n`)
 
+	// givingUp is sbatch's last line, and linkError an earlier one about its link to the controller.
+	givingUp  = lazy.Regexp(`Batch job submission failed: |cli_filter plugin terminated`)
+	linkError = lazy.Regexp(`error: (slurm_(receive|recv|send|msg)|auth_g)_\w+: |Munge`)
+
 	// lostReply is a failure after the request may have been sent.
 	lostReply = backend.AnyOf(`(?i:timed out)`, `Zero Bytes`, `(send|receive|shutdown) failure`, `Connection reset`, `Broken pipe`,
 		`Unexpected message`, `Insane message`, `Header lengths`, `(?i:authentication)`, `(?i:protocol version)`)
@@ -80,6 +84,11 @@ func parseReply(result command.Result, err error, count int) reply {
 		r.Outcome, r.Message = unfinished.Outcome, unfinished.Message
 	case result.Code == 0 && len(ids) == 1:
 		r.Outcome, r.Message, r.IDs = grid.Accepted, "", elementIDs(ids[0][1], count)
+	case len(ids) == 0 && givingUp().MatchString(result.Stdout+result.Stderr) && (result.Code == 0 || result.Stderr == ""):
+		// A site's front has lost sbatch's exit code, or has mixed its streams.
+		result = command.Result{Code: cmp.Or(result.Code, 1), Stderr: result.Stderr + result.Stdout}
+		r.Message = result.Complaint()
+		r.classify(result, count)
 	case result.Code == 0:
 		r.Message = strings.TrimSuffix(fmt.Sprintf("sbatch printed %.200q in place of one job ID; %s", result.Stdout, r.Message), "; ")
 	default:
@@ -97,8 +106,9 @@ func (r *reply) classify(result command.Result, count int) {
 	complained := backend.Complained(result.Code, stderr+result.Stdout)
 	smaller := func(l limit) { r.Outcome, r.MaxCount, r.limit = grid.RefusedForNow, count/2, l }
 	policy := policyRefusal().MatchString(stderr)
+	own := withoutNotices(stderr)
 	switch {
-	case lostReply().MatchString(stderr):
+	case lostReply().MatchString(own):
 	case policy && submitLimit().MatchString(stderr), queueFull().MatchString(stderr):
 		smaller(noLimit)
 	case policy && !limitName().MatchString(stderr):
@@ -107,13 +117,27 @@ func (r *reply) classify(result command.Result, count int) {
 		smaller(arraySizeLimit)
 	case policy, badUsage().MatchString(stderr):
 		backend.Refuse(&r.Receipt)
-	case notNow().MatchString(stderr):
+	case notNow().MatchString(own), notNow().MatchString(stderr) && !rejection().MatchString(own):
 		r.Outcome = grid.RefusedForNow
 	case rejection().MatchString(stderr), complained && ownRefusal().MatchString(stderr):
 		backend.Refuse(&r.Receipt)
 	default:
 		r.Complained = complained
 	}
+}
+
+// withoutNotices keeps only Slurm's own lines if they say how the submit ended. A site's filter
+// may print any words beside them, such as a reminder of two-factor authentication.
+func withoutNotices(stderr string) (own string) {
+	if !givingUp().MatchString(stderr) {
+		return stderr
+	}
+	for line := range strings.Lines(stderr) {
+		if givingUp().MatchString(line) || linkError().MatchString(line) {
+			own += line
+		}
+	}
+	return own
 }
 
 func elementIDs(base string, count int) []string {
