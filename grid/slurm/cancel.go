@@ -23,7 +23,8 @@ func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 
 func (s *scheduler) cancelOn(ctx context.Context, cluster string, ids []grid.JobID) error {
 	var listing []grid.Job
-	rows, err := s.ourRows(ctx, cluster, backend.TokensOf(ids))
+	rows, err := s.squeue(ctx, cluster)
+	rows = s.ourRows(rows, backend.TokensOf(ids))
 	if err == nil {
 		listing, err = s.jobs(rows, ids)
 	}

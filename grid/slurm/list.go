@@ -36,11 +36,13 @@ func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.Job
 	var listing []grid.Job
 	groups := s.byCluster(ctx, expected)
 	for _, cluster := range slices.Sorted(maps.Keys(groups)) {
-		rows, err := s.ourRows(ctx, cluster, func(token string) bool { return strings.HasPrefix(token, prefix) })
+		rows, err := s.squeue(ctx, cluster)
 		if err != nil {
 			return nil, err
 		}
-		s.explainWaits(ctx, cluster, rows)
+		userIsIdle := !slices.ContainsFunc(rows, row.hasRun)
+		rows = s.ourRows(rows, func(token string) bool { return strings.HasPrefix(token, prefix) })
+		s.explainWaits(ctx, cluster, rows, userIsIdle)
 		jobs, err := s.jobs(rows, groups[cluster])
 		if err != nil {
 			return nil, err
@@ -56,14 +58,13 @@ func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.Job
 	}), nil
 }
 
-func (s *scheduler) ourRows(ctx context.Context, cluster string, ours func(token string) bool) ([]row, error) {
-	rows, err := s.squeue(ctx, cluster)
+func (s *scheduler) ourRows(rows []row, ours func(token string) bool) []row {
 	for _, r := range rows {
 		if token := backend.WithoutLabel(r.Token); ours(token) {
 			s.noteName(token, r.Token)
 		}
 	}
-	return keepOurs(rows, ours), err
+	return keepOurs(rows, ours)
 }
 
 // noteName remembers a name with a label. The filters of scancel and sacct take only whole names.

@@ -104,7 +104,7 @@ func recordedNodes(t *testing.T, r release) {
 	sh.set("sinfo", printing(r.recorded(t, "sinfo")))
 	rows, err := parseListing(r.recorded(t, "squeue"), recordedMark, "")
 	require.NoError(t, err)
-	open(t).(*scheduler).explainWaits(t.Context(), "", rows)
+	open(t).(*scheduler).explainWaits(t.Context(), "", rows, false)
 	diagnoses := map[string]string{}
 	for _, row := range rows {
 		diagnoses[row.Token] = row.Diagnosis

@@ -39,8 +39,10 @@ var reasonClasses = []reasonClass{
 }
 
 var (
-	heldStates    = []string{"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
-	blamesNodes   = lazy.Regexp(`^(ReqNodeNotAvail|NodeDown|Nodes.required.for.job.are)`)
+	heldStates  = []string{"REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT"}
+	blamesNodes = lazy.Regexp(`^(ReqNodeNotAvail|NodeDown|Nodes.required.for.job.are)`)
+	// ofOneUser matches a QOS's limits on what one user's running jobs may hold together.
+	ofOneUser     = lazy.Regexp(`^QOSMax(Cpu|Memory|GRES|Billing|License)PerUser`)
 	awaitsItsTurn = lazy.Regexp(`^(Resources|Priority)$`)
 )
 
@@ -50,17 +52,21 @@ const unavailable = "UnavailableNodes:"
 type wait struct {
 	cluster, state, reason, constraint string
 	placement
+	// userIsIdle says that no listed job of the user's has run. One that has just ended may still be the cause of a reason.
+	userIsIdle bool
 }
 
+func (r row) hasRun() bool { return r.Phase != grid.Pending && r.Phase != grid.Ended || r.Host != "" }
+
 // explainWaits sets the obstacles of pending jobs. It asks about the nodes at most once.
-func (s *scheduler) explainWaits(ctx context.Context, cluster string, rows []row) {
+func (s *scheduler) explainWaits(ctx context.Context, cluster string, rows []row, userIsIdle bool) {
 	nodes := sync.OnceValue(func() map[string][]node { return s.nodes(ctx, cluster) })
 	known := map[wait]grid.Job{}
 	for i, r := range rows {
 		if r.Phase != grid.Pending || r.State == "CONFIGURING" {
 			continue
 		}
-		w := wait{r.Cluster, r.State, r.Reason, r.constraint, r.placement}
+		w := wait{r.Cluster, r.State, r.Reason, r.constraint, r.placement, userIsIdle}
 		j, seen := known[w]
 		if !seen {
 			j.Obstacle, j.Diagnosis = w.obstacle(nodes)
@@ -79,6 +85,9 @@ func (w wait) obstacle(nodes func() map[string][]node) (grid.Obstacle, string) {
 		if class.pattern().MatchString(w.reason) && (!class.ofPartition || !strings.Contains(w.partitions, ",")) {
 			return class.obstacle, class.diagnosis
 		}
+	}
+	if w.userIsIdle && ofOneUser().MatchString(w.reason) && !strings.Contains(w.partitions, ",") {
+		return grid.Hopeless, "by itself it asks for more than its QOS allows one user"
 	}
 	if slices.Contains(heldStates, w.state) {
 		return grid.Blocked, "it is held until someone runs scontrol release"

@@ -126,6 +126,21 @@ func TestNodesAreAskedAboutOnceAndOnlyWhenAReasonNeedsIt(t *testing.T) {
 	}
 }
 
+func TestALimitForOneUserIsHopelessOnlyIfNoJobOfTheirsUsesIt(t *testing.T) {
+	sh := newShims(t)
+	s := open(t)
+	for other, want := range map[string]grid.Obstacle{
+		"PENDING|0|0|": grid.Hopeless, "CANCELLED|0|0|": grid.Hopeless, "RUNNING|0|0|n1": grid.NoObstacle, "COMPLETED|0|0|n1": grid.NoObstacle,
+	} {
+		sh.set("squeue", printing(listing()+fmt.Sprintf(
+			"1|PENDING|0|0|||main|1|QOSMaxGRESPerUser%st-1%[1]s\n2|%s||main|1|None%[1]sanother%[1]s\n", nameMark, other)))
+		jobs, err := s.List(t.Context(), "t-", nil)
+		require.NoError(t, err)
+		require.Len(t, jobs, 1)
+		assert.Equal(t, want, jobs[0].Obstacle, other)
+	}
+}
+
 func TestHostListsAreExpanded(t *testing.T) {
 	for list, want := range map[string]string{
 		"n1": "n1", "a,b.c": "a b.c", "n[1-3,7],m2": "n1 n2 n3 n7 m2", "g[08-10]-ib": "g08-ib g09-ib g10-ib", "r[1-2]n[3,5]": "r1n3 r1n5 r2n3 r2n5",

@@ -111,6 +111,7 @@ func TestWithAccounting(t *testing.T) {
 	c.AddAccount(t, lab.AccountedUser, "capped", "MaxSubmitJobs=5")
 	c.check(t, slices.Concat(endings, []behaviour{
 		aSubmitLimitIsWaitedOut,
+		aPackOverTheLimitForOneUserShrinks,
 		aPendingJobIsSentAgainUnlessItsOwnUserCancelledIt,
 		laggingAccountingIsWaitedFor,
 		theRecordOfAReusedIDIsNotBelieved,

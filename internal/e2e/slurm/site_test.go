@@ -37,6 +37,17 @@ func aSubmitLimitIsWaitedOut(t *testing.T, c cluster) {
 	requireOneAttempt(t, r.finish())
 }
 
+func aPackOverTheLimitForOneUserShrinks(t *testing.T, c cluster) {
+	const user = "bin" // who has no other jobs that could be filling the limit
+	c.Run(t, "sacctmgr", "-i", "add", "qos", "narrow", "MaxTRESPerUser=cpu=2")
+	c.AddAccount(t, user, "narrow", "QOS=narrow")
+	r := newRunAs(t, c, user)
+	r.tasks("t", 8, "true", succeeds)
+	r.start("--pack=8", "--pack-slots=4", "--cpus=1", "--fault-retries=0")
+	r.finish()
+	assert.Contains(t, r.owner.Errors(), "more than its QOS allows one user")
+}
+
 func aLimitThatNeverClearsIsRefused(t *testing.T, c cluster) {
 	const policy = `echo "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy` +
 		` (job submit limit, user's size and/or time limits)" >&2; exit 1`
