@@ -62,6 +62,11 @@ type trier interface {
 	Try(context.Context, grid.Request) error
 }
 
+// replacer is a scheduler that can name the submit argument which would be sent in place of one of these resources.
+type replacer interface {
+	Replacing(r grid.Resources) (argument string)
+}
+
 // mostTries bounds the questions that one change puts to the scheduler.
 const mostTries = 10
 
@@ -92,7 +97,7 @@ func (r *Run) checkChange(ctx context.Context, c Change) (*ledger.Change, error)
 		} else if scheduler, err = (Config{}).scheduler(ctx, l); err != nil {
 			return err
 		}
-		requests, err = checkChangedTasks(l, change, scheduler)
+		requests, err = checkChangedTasks(l, change, c.Resources, scheduler)
 		return err
 	})
 	if t, tries := scheduler.(trier); tries && err == nil {
@@ -106,7 +111,7 @@ func (r *Run) checkChange(ctx context.Context, c Change) (*ledger.Change, error)
 }
 
 // checkChangedTasks also returns a request for each new kind of job.
-func checkChangedTasks(l *ledger.Ledger, change *ledger.Change, scheduler grid.Scheduler) (requests []grid.Request, _ error) {
+func checkChangedTasks(l *ledger.Ledger, change *ledger.Change, asked grid.Resources, scheduler grid.Scheduler) (requests []grid.Request, _ error) {
 	checked, shapes := map[*ledger.Settings]bool{}, map[ledger.Shape]bool{}
 	for t := range l.Changed(change) {
 		if checked[t.Settings] {
@@ -121,6 +126,13 @@ func checkChangedTasks(l *ledger.Ledger, change *ledger.Change, scheduler grid.S
 		}
 		if err := cmp.Or(task.check(), task.checkSettings(task.Resources), scheduler.Check(task.Resources)); err != nil {
 			return nil, errorf(ErrInvalid, "nothing was changed, because of task %q: %w", t.Name, err)
+		}
+		if r, knows := scheduler.(replacer); knows {
+			asked.SubmitArgs = task.Resources.SubmitArgs
+			if argument := r.Replacing(asked); argument != "" {
+				return nil, errorf(ErrInvalid, "nothing was changed, since task %q has the submit argument %q, which would win; "+
+					"give submit arguments too, which replace all the earlier ones", t.Name, argument)
+			}
 		}
 		if shape := changed.Settings.Shape; shape != t.Settings.Shape && !shapes[shape] {
 			shapes[shape] = true

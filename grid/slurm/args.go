@@ -81,7 +81,6 @@ func sbatchArgs(r grid.Request, given map[string]string, mode grid.MemoryMode) [
 
 	// Only the last --gres counts, so ours takes in a user's that asks for other things.
 	gres := slices.DeleteFunc(strings.Split(given["gres"], ","), func(g string) bool { return g == "" })
-	isGPU := func(g string) bool { return strings.HasPrefix(g+":", "gpu:") }
 	gpus := strings.Replace(fmt.Sprintf("gpu:%s:%d", want.GPUType, want.GPUs), "::", ":", 1)
 	send(want.GPUs > 0 && !slices.ContainsFunc(gres, isGPU), "gpus", "--gres=%s", strings.Join(append(gres, gpus), ","))
 
@@ -91,6 +90,8 @@ func sbatchArgs(r grid.Request, given map[string]string, mode grid.MemoryMode) [
 	}
 	return args
 }
+
+func isGPU(gres string) bool { return strings.HasPrefix(gres+":", "gpu:") }
 
 // slurmCanOpen is false for a path with a backslash. From 25.11, Slurm drops it however it is
 // escaped, and makes the directories of the path that is left.

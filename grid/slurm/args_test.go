@@ -43,6 +43,16 @@ func TestResourcesBecomeFlags(t *testing.T) {
 	}
 }
 
+func TestTheSubmitArgumentThatReplacesAResourceIsNamed(t *testing.T) {
+	args := strings.Fields("--nice -p short --mem=0 --gres=tmp:5,gpu:1")
+	for want, r := range map[string]grid.Resources{
+		"-p short": {Queue: "long"}, "--mem=0": {MemoryPerCPU: 1}, "--gres=tmp:5,gpu:1": {GPUs: 2}, "": {CPUs: 2, Account: "a"},
+	} {
+		r.SubmitArgs = args
+		assert.Equal(t, want, new(scheduler).Replacing(r))
+	}
+}
+
 func TestSubmitArgsThatWouldLoseAJobAreRefusedInEverySpelling(t *testing.T) {
 	check := func(line string) error {
 		return new(scheduler).Check(grid.Resources{SubmitArgs: strings.Split(line, "·")})

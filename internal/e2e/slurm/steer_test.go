@@ -52,6 +52,7 @@ func TestSteering(t *testing.T) {
 	takesEffect("a longer queue", 28, "50M")
 	assert.Contains(t, steer(2, "set", "--queue-size=3", "--queue=nosuch"), "invalid partition")
 	assert.Contains(t, steer(2, "set", "--mem=900T"), "nothing was changed")
+	assert.Contains(t, steer(2, "set", "--mem=20M", "--submit-arg=--mem=0"), `"--mem=0", which would win`)
 	r.killOwner()
 	jobs := func() []string { return strings.Fields(c.Run(t, "squeue", "--noheader", "--array", "--format=%i")) }
 	sent := jobs()
