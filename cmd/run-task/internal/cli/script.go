@@ -57,7 +57,7 @@ func flagAfter(script string, line []string) string {
 // runScript runs a job's script as sbatch would: as one task or, if it asks for an array, as a batch.
 func (c *oneTaskCommand) runScript(ctx context.Context, args []string) (int, error) {
 	o := c.owner
-	call := jobscript.Call{Path: args[0], Args: args[1:], Given: c.flags.Changed}
+	call := jobscript.Call{Path: args[0], Args: args[1:], Env: os.Environ(), Given: c.flags.Changed}
 	var job *jobscript.Job
 	read := func() (_ *tasklist.List, err error) {
 		call.Base = o.opts.Task

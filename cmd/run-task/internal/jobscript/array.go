@@ -13,7 +13,7 @@ import (
 
 // Array is the value of sbatch's --array.
 type Array struct {
-	// Line is where the script asks for it.
+	// Line is where the script asks for it, or 0 if a variable or an argument does.
 	Line int
 	// Indexes are in order, and each is there once.
 	Indexes []int

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ type Call struct {
 	Path      string
 	Args      []string
 	Scheduler string
+	// Env is the caller's environment.
+	Env []string
 	// Base is what the task has where the script asks for nothing else.
 	Base executor.Task
 	// Given reports whether the user gave a flag, which wins over the script as it does with sbatch.
@@ -53,23 +56,32 @@ func ReadJob(call Call) (*Job, error) {
 	}
 	j := &Job{call: call, text: text, task: call.Base}
 	j.task.Resources.SubmitArgs = nil
-	read := map[int]bool{}
-	for number, line := range sbatch.Header(text) {
-		if err := j.readLine(number, line); err != nil {
-			return nil, fmt.Errorf("%s:%d: cannot honour '#SBATCH %.200s': %w", call.Path, number, line, err)
+	requests, submitArgs, err := call.requests(text)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range requests {
+		if err := j.take(r.line, r.Arg); err != nil {
+			return nil, r.refusal(call.Path, err)
 		}
-		read[number] = true
 	}
 	if r := &j.task.Resources; call.Given("submit-arg") { // of two equal options, sbatch takes the later
-		r.SubmitArgs = slices.Concat(r.SubmitArgs, call.Base.Resources.SubmitArgs)
+		r.SubmitArgs = slices.Concat(r.SubmitArgs, submitArgs)
 	} else {
-		r.SubmitArgs = slices.Concat(call.Base.Resources.SubmitArgs, r.SubmitArgs)
+		r.SubmitArgs = slices.Concat(submitArgs, r.SubmitArgs)
 	}
+	j.addWarnings()
+	return j, nil
+}
+
+func (j *Job) addWarnings() {
+	call, text := j.call, j.text
+	read := maps.Collect(sbatch.Header(text))
 	var late, foreign []directive.Directive
 	for _, d := range directive.In(text) {
 		if d.Marker != directive.Sbatch {
 			foreign = append(foreign, d)
-		} else if !read[d.Line] {
+		} else if _, wasRead := read[d.Line]; !wasRead {
 			late = append(late, d)
 		}
 	}
@@ -77,13 +89,16 @@ func ReadJob(call Call) (*Job, error) {
 	j.warn(late, "like sbatch, run-task reads only the #SBATCH lines that come before the first command, and are not indented")
 	j.warn(foreign, "only #SBATCH lines are read, on every scheduler; "+directive.UseFlags)
 	if j.Array != nil && strings.Contains(text, "SLURM_ARRAY_JOB_ID") {
-		j.Warnings = append(j.Warnings, fmt.Sprintf("%s:%d: the tasks may be sent as several arrays, and then do not share one SLURM_ARRAY_JOB_ID", call.Path, j.Array.Line))
+		j.Warnings = append(j.Warnings, call.Path+": the tasks may be sent as several arrays, and then do not share one SLURM_ARRAY_JOB_ID")
 	}
 	if unset := j.unsetVariables(); len(unset) > 0 {
 		j.Warnings = append(j.Warnings, fmt.Sprintf("%s: the %s scheduler does not set %s; for a value that differs between tasks, use $GRIDEXEC_TASK",
 			call.Path, call.Scheduler, strings.Join(unset, ", ")))
 	}
-	return j, nil
+	if strings.Contains(text, "SLURM_RESTART_COUNT") {
+		j.Warnings = append(j.Warnings, call.Path+": a job that is requeued does not run the script again, so SLURM_RESTART_COUNT never rises; "+
+			"a retry is a new job, and $GRIDEXEC_ATTEMPT counts those")
+	}
 }
 
 // checkSaved refuses what an interpreter would stumble over only once the job has started.
@@ -104,21 +119,6 @@ func (j *Job) warn(about []directive.Directive, why string) {
 	if len(about) > 0 {
 		j.Warnings = append(j.Warnings, directive.NotApplied(j.call.Path, about, why))
 	}
-}
-
-func (j *Job) readLine(number int, line string) error {
-	if strings.HasPrefix(line, "hetjob") || strings.HasPrefix(line, "packjob") {
-		return errors.New("a task is one job, and cannot have parts with different resources; submit this script with sbatch")
-	}
-	words, err := sbatch.Split(line)
-	for len(words) > 0 && err == nil {
-		var arg sbatch.Arg
-		if arg, err = sbatch.Next(words); err == nil {
-			err = j.take(number, arg)
-		}
-		words = words[len(arg.Words):]
-	}
-	return err
 }
 
 func (j *Job) take(line int, arg sbatch.Arg) (err error) {
@@ -158,10 +158,10 @@ func (j *Job) takeResource(line int, arg sbatch.Arg) error {
 			return err
 		}
 	}
-	if unfit {
-		j.unfit = append(j.unfit, directive.Directive{Line: line, Text: strings.Join(arg.Words, " ")})
-	} else {
+	if !unfit {
 		j.task.Resources.SubmitArgs = append(j.task.Resources.SubmitArgs, arg.Words...)
+	} else if line > 0 { // a variable of Slurm's is not expected to work elsewhere
+		j.unfit = append(j.unfit, directive.Directive{Line: line, Text: strings.Join(arg.Words, " ")})
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ import (
 func readJob(t *testing.T, text, scheduler string, base executor.Task, flags ...string) (*Job, error) {
 	t.Chdir(t.TempDir())
 	require.NoError(t, os.WriteFile("job.sh", []byte(text), 0o600))
-	return ReadJob(Call{Path: "job.sh", Scheduler: scheduler, Base: base, Given: func(flag string) bool { return slices.Contains(flags, flag) }})
+	return ReadJob(Call{Path: "job.sh", Scheduler: scheduler, Env: os.Environ(), Base: base, Given: func(flag string) bool { return slices.Contains(flags, flag) }})
 }
 
 func TestAFlagWinsOverTheScriptAndTheScriptOverADefault(t *testing.T) {
@@ -34,9 +34,30 @@ func TestAFlagWinsOverTheScriptAndTheScriptOverADefault(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, tasks.At(0).Resources, flags)
 		assert.Equal(t, "fit", tasks.At(0).Name)
-		assert.Equal(t, []string{"/usr/bin/env", "python3", "job.sh"}, tasks.At(0).Argv)
+		assert.Equal(t, "SLURM_JOB_NAME=fit exec /usr/bin/env python3 job.sh", tasks.At(0).Script)
 		assert.Empty(t, job.Warnings)
 	}
+}
+
+func TestALaterLineWinsAndAVariableOverTheScript(t *testing.T) {
+	const text = "#SBATCH --time=0 --mem=0 -p short -A mine --reservation=a\n#SBATCH --time=2 --mem=100\n"
+	job, err := readJob(t, text, "slurm", executor.Task{})
+	require.NoError(t, err)
+	want := executor.Resources{Time: 2 * time.Minute, Memory: 100 << 20, Queue: "short", Account: "mine", SubmitArgs: []string{"--reservation=a"}}
+	assert.Equal(t, want, job.task.Resources)
+
+	for name, value := range map[string]string{"ACCOUNT": "other", "PARTITION": "long", "TIMELIMIT": "9", "RESERVATION": "b", "ARRAY_INX": "1-3", "QOS": "low", "MEM": "1"} {
+		t.Setenv("SBATCH_"+name, value)
+	}
+	job, err = readJob(t, text, "slurm", executor.Task{Resources: executor.Resources{Queue: "flag"}}, "queue")
+	require.NoError(t, err)
+	want.Time, want.Queue, want.Account, want.SubmitArgs = 9*time.Minute, "flag", "other", []string{"--reservation=b"}
+	assert.Equal(t, want, job.task.Resources)
+	assert.Equal(t, []int{1, 2, 3}, job.Array.Indexes)
+
+	t.Setenv("SBATCH_TIMELIMIT", "soon")
+	_, err = readJob(t, text, "slurm", executor.Task{})
+	assert.ErrorContains(t, err, "job.sh: cannot honour 'SBATCH_TIMELIMIT=soon'")
 }
 
 func TestEveryDirectiveThatHasNoEffectIsNamed(t *testing.T) {
@@ -110,14 +131,21 @@ func TestSlurmsVariablesThatStayEmptyAreNamed(t *testing.T) {
 	job, err = readJob(t, text, "slurm", executor.Task{})
 	require.NoError(t, err)
 	assert.Empty(t, job.Warnings)
+
+	job, err = readJob(t, "echo ${SLURM_RESTART_COUNT:-0} ${SLURM_CPUS_PER_TASK:-8}", "slurm", executor.Task{})
+	require.NoError(t, err)
+	assert.Contains(t, strings.Join(job.Warnings, "\n"), "SLURM_RESTART_COUNT never rises")
+	assert.Empty(t, job.variables(), "Slurm sets SLURM_CPUS_PER_TASK only if the job asks for CPUs")
 }
 
 func TestTheTasksOfAnArrayHaveTheirOwnLogsWhereTheyShareAJobID(t *testing.T) {
-	for variable, want := range map[string]string{"SLURM_JOB_ID=7": "7.out", "LSB_JOBID=7": "7_3.out", "JOB_ID=7": "7_3.out"} {
-		shell := exec.CommandContext(t.Context(), "bash", "-c", "printf %s "+logWord("%j.out", "job", "3"))
-		shell.Env = []string{variable}
+	for variable, want := range map[string]string{
+		"SLURM_JOB_ID=7": "7.out", "LSB_JOBID=7": "7_13.out", "JOB_ID=7": "7_13.out", "PBS_JOBID=7[2].server": "7_13.out",
+	} {
+		shell := exec.CommandContext(t.Context(), "bash", "-c", "printf %s "+logWord("%4A/%b/%j.out", "job", "13"))
+		shell.Env = []string{variable, "PATH=" + os.Getenv("PATH")}
 		got, err := shell.Output()
 		require.NoError(t, err)
-		assert.Equal(t, want, string(got), variable)
+		assert.Equal(t, "0007/3/"+want, string(got), variable)
 	}
 }

@@ -21,8 +21,8 @@ type logs struct {
 
 var logPattern = lazy.Regexp(`%(\d{0,2})(.?)`)
 
-// jobID is shell text for the ID of the job that a task is in, on any scheduler.
-const jobID = `${SLURM_JOB_ID:-${LSB_JOBID:-${PBS_JOBID:-${JOB_ID:-$$}}}}`
+// jobID is shell text for the ID of the job that a task is in, on any scheduler. PBS adds an index and a server to the number.
+const jobID = `${SLURM_JOB_ID:-${LSB_JOBID:-$(id=${PBS_JOBID:-${JOB_ID:-$$}}; echo ${id%%[!0-9]*})}}`
 
 // ofTheNode has, for the patterns whose value only the job knows, the shell text that gives it.
 var ofTheNode = map[string]string{
@@ -30,7 +30,7 @@ var ofTheNode = map[string]string{
 }
 
 // ofEveryJob has the patterns that are the same for any batch script. The index is what Slurm writes outside an array.
-var ofEveryJob = map[string]string{"%": "%", "n": "0", "t": "0", "s": "batch", "a": "4294967294"}
+var ofEveryJob = map[string]string{"%": "%", "n": "0", "t": "0", "s": "batch", "a": "4294967294", "b": "4"}
 
 func (l *logs) take(arg sbatch.Arg) error {
 	if arg.Value == "" {
@@ -96,20 +96,26 @@ func logWord(path, name, index string) string {
 		switch letter := path[m[4]:m[5]]; {
 		case letter == "x":
 			literal += name
-		case letter == "a" || ofEveryJob[letter] == "0":
+		case letter == "a" || letter == "b" || ofEveryJob[letter] == "0":
 			number := ofEveryJob[letter]
-			if letter == "a" {
-				number = cmp.Or(index, number)
+			if letter == "a" && index != "" {
+				number = index
+			} else if letter == "b" && index != "" {
+				number = index[len(index)-1:]
 			}
 			literal += fmt.Sprintf("%0*s", width, number)
 		case ofEveryJob[letter] != "":
 			literal += ofEveryJob[letter]
-		case ofTheNode[letter] == jobID && index != "": // only Slurm gives each task of an array an ID of its own
-			flush()
-			word.WriteString(`"${SLURM_JOB_ID:-` + jobID + "_" + index + `}"`)
 		default:
+			text := ofTheNode[letter]
+			if text == jobID && index != "" { // only Slurm gives each task of an array an ID of its own
+				text = `${SLURM_JOB_ID:-` + jobID + "_" + index + `}`
+			}
+			if width > 0 && strings.Contains("jJA", letter) {
+				text = fmt.Sprintf(`$(printf %%%ds "%s" | tr ' ' 0)`, width, text)
+			}
 			flush()
-			word.WriteString(`"` + ofTheNode[letter] + `"`)
+			word.WriteString(`"` + text + `"`)
 		}
 	}
 	literal += path[at:]

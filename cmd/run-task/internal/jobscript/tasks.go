@@ -36,7 +36,7 @@ func (j *Job) Tasks() (*tasklist.List, error) {
 		return tasklist.Of(j.wrapped(base, variables, "")), nil
 	}
 	if len(outputs.All(&base)) > 0 && len(j.Array.Indexes) > 1 {
-		return nil, fmt.Errorf("%s:%d: every task of the array would have the same output; leave out the flag that names it, or use batch --grid", j.call.Path, j.Array.Line)
+		return nil, fmt.Errorf("%s: every task of the array would have the same output; leave out the flag that names it, or use batch --grid", j.call.Path)
 	}
 	tasks := tasklist.Of()
 	for _, i := range j.Array.Indexes {
@@ -74,19 +74,20 @@ func withPathsFrom(cwd string, t executor.Task) executor.Task {
 }
 
 // variables is shell text that sets those of Slurm's that our own job lacks, or has with a value that would mislead the script.
-// It has only those that the script mentions, so that a longer array does not change the tasks that have run.
+// Those that follow from what the script asks for are always set, since a program that it starts may read them.
 func (j *Job) variables() (text string) {
-	set := func(name, word string) {
-		if strings.Contains(j.text, name) {
-			text += name + "=" + word + " "
-		}
+	set := func(name, word string) { text += name + "=" + word + " " }
+	mentions := func(name string) bool { return strings.Contains(j.text, name) }
+	if j.name != "" || mentions("SLURM_JOB_NAME") {
+		set("SLURM_JOB_NAME", display.Word(j.Name()))
 	}
-	set("SLURM_JOB_NAME", display.Word(j.Name()))
-	set("SLURM_CPUS_PER_TASK", "${SLURM_CPUS_PER_TASK:-$GRIDEXEC_CPUS}")
+	if mentions("SLURM_CPUS_PER_TASK") && !backends.Named(j.call.Scheduler).TakesSbatchOptions {
+		set("SLURM_CPUS_PER_TASK", "$GRIDEXEC_CPUS")
+	}
 	if j.task.Dir != "" {
 		cwd, _ := paths.Cwd() // Tasks has asked for it before
 		set("SLURM_SUBMIT_DIR", display.Word(cwd))
-	} else {
+	} else if mentions("SLURM_SUBMIT_DIR") {
 		set("SLURM_SUBMIT_DIR", "$PWD")
 	}
 	if j.Array == nil {
