@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -78,10 +79,10 @@ func (t *trial) run(ctx, cleanup context.Context) {
 		added := false
 		for end := time.Now().Add(t.wait); ctx.Err() == nil; time.Sleep(defaults.FollowPoll) {
 			t.seen = look(ctx, run)
-			if t.packs() && !added && t.seen.sent == 1 {
-				// The pack was refused, and one task has gone alone. Another takes its place, so that a whole pack is tried next.
+			if t.packs() && !added && t.seen.onlyAlone {
+				// The pack was refused, and a task or two have gone alone. More are added, so that a whole pack is tried next.
 				added = true
-				if _, err := run.Submit(ctx, t.tasks(t.size, t.size+1), executor.SubmitOptions{}); err == nil {
+				if _, err := run.Submit(ctx, t.tasks(t.size, 2*t.size), executor.SubmitOptions{}); err == nil {
 					continue
 				}
 			}
@@ -100,13 +101,16 @@ func (t *trial) hasShownEnough() bool {
 	case !t.packs():
 		return false
 	}
-	// A second task goes alone only once packs have shrunk to that.
-	return s.largest > 1 && s.largestEnded || s.largest == 1 && s.succeeded > 1
+	// Until the run has adapted, a task may have gone alone only because it was the last.
+	_, adapted := t.warnings.all()
+	return s.largest > 1 && s.largestEnded || s.largest == 1 && s.succeeded > 1 && adapted
 }
 
 // progress is how far a trial's tasks have come.
 type progress struct {
-	sent, succeeded int
+	succeeded int
+	// onlyAlone says that some tasks have been sent, each in a job of its own.
+	onlyAlone bool
 	// submits counts those that the tasks which succeeded were sent in.
 	submits int
 	// largest is the most tasks in a job in which one has succeeded, and largestEnded says that all have.
@@ -123,7 +127,6 @@ func look(ctx context.Context, run *executor.Run) (p progress) {
 			break
 		}
 		if s.JobID != "" && s.State != executor.Waiting {
-			p.sent++
 			tasks[s.JobID]++
 		}
 		switch {
@@ -146,6 +149,7 @@ func look(ctx context.Context, run *executor.Run) (p progress) {
 		}
 	}
 	p.submits = len(submits)
+	p.onlyAlone = len(tasks) > 0 && slices.Max(slices.Collect(maps.Values(tasks))) == 1
 	return p
 }
 
