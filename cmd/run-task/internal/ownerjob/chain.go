@@ -48,15 +48,15 @@ func (c *Chain) Start(ctx context.Context) error {
 }
 
 // checkFirstJob is for schedulers that accept a job which asks for more than its queue allows.
-// Current Slurm and PBS say so only once they have considered the job, so it looks again while the job waits with no reason.
+// Current Slurm and PBS say so only once they have considered the job, so it looks again while the job waits.
 func (c *Chain) checkFirstJob(ctx context.Context) error {
 	for looks := 1; ; looks++ {
 		job, found, _ := c.Record.findNext(ctx, c.Scheduler) // wait and status report what is not known here
 		if found && job.Obstacle == grid.Hopeless {
 			return fmt.Errorf("the owner's job could never start: %s", describe(job))
 		}
-		unconsidered := found && job.Phase == grid.Pending && reasonOf(job) == ""
-		if !unconsidered || looks == mostLooks || !fscall.Pause(ctx, min(c.Pause, lookPause)) {
+		waits := found && job.Phase == grid.Pending && job.Obstacle == grid.NoObstacle
+		if !waits || looks == mostLooks || !fscall.Pause(ctx, min(c.Pause, lookPause)) {
 			return nil
 		}
 	}
@@ -191,16 +191,8 @@ func (r Record) findNext(ctx context.Context, scheduler grid.Scheduler) (_ grid.
 
 // describe gives the scheduler's account of a job.
 func describe(job grid.Job) string {
-	if why := reasonOf(job); why != "" {
+	if why := cmp.Or(job.Diagnosis, job.Reason); why != "" && why != "None" {
 		return job.State + ", " + why
 	}
 	return job.State
-}
-
-// reasonOf is empty if the scheduler gives no reason for a job's state, which Slurm writes as "None".
-func reasonOf(job grid.Job) string {
-	if why := cmp.Or(job.Diagnosis, job.Reason); why != "None" {
-		return why
-	}
-	return ""
 }

@@ -94,34 +94,33 @@ func TestAFullQueueIsOutlastedButAnErrorThatRepeatsIsNot(t *testing.T) {
 	require.ErrorContains(t, term.QueueSuccessor(t.Context()), "odd")
 }
 
-// slowToConsider is a scheduler that gives its first job no reason until the third listing.
+// slowToConsider is a scheduler that finds no obstacle to its first job until the third listing.
 type slowToConsider struct {
 	queue
-	then     grid.Job
+	then     grid.Obstacle
 	listings int
 }
 
 func (s *slowToConsider) List(context.Context, string, []grid.JobID) ([]grid.Job, error) {
-	s.jobs[0].Reason = "None"
 	if s.listings++; s.listings >= 3 {
-		s.jobs[0].Reason, s.jobs[0].Obstacle = s.then.Reason, s.then.Obstacle
+		s.jobs[0].Obstacle = s.then
 	}
 	return s.jobs, nil
 }
 
 func TestTheFirstJobIsWatchedUntilTheSchedulerHasConsideredIt(t *testing.T) {
-	start := func(then grid.Job) (listings int, _ error) {
+	start := func(then grid.Obstacle) (listings int, _ error) {
 		scheduler, c := &slowToConsider{then: then}, newChain(t, nil)
 		c.Scheduler = scheduler
 		err := c.Start(t.Context())
 		return scheduler.listings, err
 	}
-	_, err := start(grid.Job{Reason: "PartitionTimeLimit", Obstacle: grid.Hopeless})
+	_, err := start(grid.Hopeless)
 	require.ErrorContains(t, err, "could never start")
-	for reason, want := range map[string]int{"Priority": 3, "": mostLooks} {
-		listings, err := start(grid.Job{Reason: reason})
+	for obstacle, want := range map[grid.Obstacle]int{grid.Blocked: 3, grid.NoObstacle: mostLooks} {
+		listings, err := start(obstacle)
 		require.NoError(t, err)
-		assert.Equal(t, want, listings, reason)
+		assert.Equal(t, want, listings, obstacle)
 	}
 }
 
