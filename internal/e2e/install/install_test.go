@@ -72,7 +72,7 @@ func (m *machine) checkInstalled(bin, commit string) {
 		out := user.sh(m.home, `install -d -o nobody work; cd work
 			for n in 1 2 3; do echo "echo $n \$(id -un) \${SLURM_JOB_ID:+in a job} >$n.out"; done >tasks.txt
 			setpriv --reuid=nobody --regid="$(id -g nobody)" --clear-groups \
-				env -i HOME="$PWD" PATH="$1:/usr/bin:/bin" SLURM_CONF="$SLURM_CONF" run-task batch --scheduler slurm tasks.txt >&2
+				env -i HOME="$PWD" PATH="$1:$(dirname "$(command -v sbatch)"):/usr/bin:/bin" SLURM_CONF="$SLURM_CONF" run-task batch --scheduler slurm tasks.txt >&2
 			cat ?.out`, bin)
 		assert.Equal(t, "1 nobody in a job\n2 nobody in a job\n3 nobody in a job", out)
 	})
