@@ -111,7 +111,7 @@ func logWord(path, name, index string) string {
 			if text == jobID && index != "" { // only Slurm gives each task of an array an ID of its own
 				text = `${SLURM_JOB_ID:-` + jobID + "_" + index + `}`
 			}
-			if width > 0 && strings.Contains("jJA", letter) {
+			if width > 0 && letter != "N" && letter != "u" {
 				text = fmt.Sprintf(`$(printf %%%ds "%s" | tr ' ' 0)`, width, text)
 			}
 			flush()
