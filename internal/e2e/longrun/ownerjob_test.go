@@ -36,6 +36,7 @@ func TestOwnersInJobsOfTheirOwn(t *testing.T) {
 		"a resume takes a queued owner's place":     resumeBetweenOwners,
 		"runs and a twin name a queued owner":       namedBetweenOwners,
 		"a job that is refused submits no task":     refusedOwner,
+		"owners that fill the queue are named":      ownersFillTheQueue,
 		"nodes that cannot submit stop the chain":   nodesCannotSubmit,
 		"nodes that lack sbatch say so":             nodesLackTheCommands,
 		"root's cancel runs no user's hook":         cancelByRoot,
@@ -272,11 +273,26 @@ func refusedOwner(t *testing.T, l login) {
 	assert.Empty(t, l.Status(t, "run"))
 }
 
+func ownersFillTheQueue(t *testing.T, l login) {
+	l.refuseIf(`[[ $* != *owner-* ]]`, "sbatch: error: Batch job submission failed: MaxJobCount limit reached")
+	l.write("tasks", "true\n")
+	l.detachToJob(0)
+	e2e.Await(t, "status to name the cause", func() bool {
+		return strings.Contains(l.Run(t, 0, "status", "--workdir=run").Output(), "count against your limit on jobs")
+	})
+	l.Run(t, 0, "cancel", "--workdir=run")
+	l.awaitEnd()
+}
+
 // refuseInJobs makes sbatch fail with this message when a job calls it.
 func (l *login) refuseInJobs(message string) {
+	l.refuseIf("grep -qz ^SLURM_JOB_ID= /proc/$PPID/environ", message)
+}
+
+func (l *login) refuseIf(condition, message string) {
 	require.NoError(l.t, os.Mkdir(l.path("bin"), 0o755))
 	shim.WriteProgram(l.t, l.path("bin/sbatch"), []byte(`#!/bin/bash
-if grep -qz ^SLURM_JOB_ID= /proc/$PPID/environ; then echo '`+message+`' >&2; exit 1; fi
+if `+condition+`; then echo '`+message+`' >&2; exit 1; fi
 PATH=${PATH#*:} exec sbatch "$@"
 `))
 	l.Env = append(l.Env, "PATH="+l.path("bin")+":"+os.Getenv("PATH"))

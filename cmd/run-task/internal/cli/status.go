@@ -166,6 +166,9 @@ func (c *statusCommand) footer(ctx context.Context, dir string, info executor.In
 		fmt.Fprintf(c.out, ", owned by %s", display.Escape(info.Owner))
 		if jobs, _ := ownerjob.Load(ctx, dir); jobs.Owner == info.Owner && jobs.OwnerID != "" { // the line is true without it
 			fmt.Fprintf(c.out, ", in job %s", display.Escape(jobs.OwnerID))
+			if info.Counts[executor.Queued]+info.Counts[executor.Running] == 0 && len(info.Warnings) > 0 && !info.Paused {
+				fmt.Fprint(c.out, "\nthat job and its successor count against your limit on jobs; if they fill it, remove both from the scheduler, and: run-task resume --detach")
+			}
 		}
 	} else if filter.Unfinished(info.Counts) > 0 {
 		fmt.Fprint(c.out, ", with no live owner")
