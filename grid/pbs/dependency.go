@@ -25,14 +25,22 @@ func (a submitArgs) dependencies() (ids []string) {
 // checkDependencies fails if the server says that it does not know a job which a submit depends on.
 // PBS would accept that submit and then delete its job, and without history nothing would say why.
 func (s *scheduler) checkDependencies(ctx context.Context, given submitArgs, cluster string) error {
-	ids := given.dependencies()
-	if ids == nil {
-		return nil
+	if id := s.unknownJob(ctx, cluster, given.dependencies()...); id != "" {
+		return fmt.Errorf("PBS does not know the job %s, and deletes any job that depends on it; "+
+			"correct the dependency, or remove it if that job has ended", id)
+	}
+	return nil
+}
+
+// unknownJob returns the first of these jobs of which the server says that it does not know it, or "".
+func (s *scheduler) unknownJob(ctx context.Context, cluster string, ids ...string) string {
+	if len(ids) == 0 {
+		return ""
 	}
 	// A site's qstat can be a cache that lacks the newest jobs, so qselect is asked too.
 	live, err := s.qselect(ctx, at("", cluster))
 	if err != nil {
-		return nil //nolint:nilerr // qsub will meet the same trouble, and class it
+		return ""
 	}
 	for _, id := range ids {
 		number := id[:len(id)-len(strings.TrimLeft(id, "0123456789"))]
@@ -40,11 +48,10 @@ func (s *scheduler) checkDependencies(ctx context.Context, given submitArgs, clu
 			continue
 		}
 		if result, _ := s.run(ctx, "qstat", "-f", at(id, cluster)); strings.Contains(result.Stderr, "Unknown Job Id") {
-			return fmt.Errorf("PBS does not know the job %s, and deletes any job that depends on it; "+
-				"correct the dependency, or remove it if that job has ended", id)
+			return id
 		}
 	}
-	return nil
+	return ""
 }
 
 // failedDependency says that the server removed a job or a whole array which it still held for a dependency.

@@ -51,7 +51,7 @@ func FuzzPBS(f *testing.F) {
 		}
 		queues := site{queues: parseSettings(text, "Queue: ")}
 		for name := range queues.queues {
-			require.GreaterOrEqual(t, queues.routableArray(name, "user1"), int64(0))
+			require.GreaterOrEqual(t, queues.routableArray(queues.routesFrom(name), "user1", nil), int64(1))
 		}
 		words := text[:min(len(text), 200)] // matching a long complaint would take most of the time
 		for _, result := range []command.Result{{Stdout: words}, {Stderr: words, Code: 1}} {

@@ -97,5 +97,8 @@ func (h hindrances) explainQueued(j *grid.Job, r record) {
 	// A job becomes eligible, and so gets an etime, only in a queue that runs jobs.
 	if j.Reason == "" && r.attributes["etime"] == "" && h.site().queues[queue].routes() {
 		j.Reason = "it waits in the routing queue " + queue + " for a queue that has room for it"
+		if open, bars := h.site().routesFor(queue, h.user, r.demand()); len(open) == 0 && len(bars) > 0 {
+			j.Obstacle, j.Diagnosis = grid.Hopeless, "no queue can take it: "+strings.Join(bars, "; ")
+		}
 	}
 }

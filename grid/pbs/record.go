@@ -74,10 +74,12 @@ func (r record) name() string    { return r.attributes["Job_Name"] }
 func (r record) state() string   { return r.attributes["job_state"] }
 func (r record) comment() string { return r.attributes["comment"] }
 
-// duration reads [[h:]m:]s. Like size, it is 0 for what is absent or odd, since no verdict needs it.
-func (r record) duration(name string) time.Duration {
+func (r record) duration(name string) time.Duration { return parseDuration(r.attributes[name]) }
+
+// parseDuration reads [[h:]m:]s. Like parseSize, it is 0 for what is absent or odd, since no verdict needs it.
+func parseDuration(text string) time.Duration {
 	var seconds float64
-	for part := range strings.SplitSeq(r.attributes[name], ":") {
+	for part := range strings.SplitSeq(text, ":") {
 		n, err := strconv.ParseFloat(part, 64)
 		if seconds = seconds*60 + n; err != nil || !(n >= 0 && seconds < math.MaxInt32) {
 			return 0

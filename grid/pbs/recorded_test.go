@@ -88,12 +88,54 @@ func TestRecordedJobsThatCannotStartAreExplained(t *testing.T) {
 
 func TestAnArrayFitsTheQueuesBehindARoutingQueue(t *testing.T) {
 	s := recordedSite(t)
-	for queue, most := range map[string]int64{"": 4, "rq": 4, "outer": 4, "dst": 0, "workq": 0, "nope": 0} {
-		assert.Equal(t, most, s.routableArray(queue, "user1"), queue)
+	largest := func(queue, user, arguments string) int64 {
+		job := parseDemand(arguments)
+		routes, _ := s.routesFor(queue, user, job)
+		return s.routableArray(routes, user, job)
 	}
-	assert.EqualValues(t, 2, s.routableArray("rq", "user2"))
+	for queue, most := range map[string]int64{"": 4, "rq": 4, "outer": 4, "dst": unlimited, "workq": unlimited, "nope": unlimited} {
+		assert.Equal(t, most, largest(queue, "user1", ""), queue)
+	}
+	assert.EqualValues(t, 2, largest("rq", "user2", ""))
+	assert.EqualValues(t, 2, largest("outer", "user1", "-l select=2:ncpus=1+ncpus=1"), "small takes 6 CPUs")
+	assert.EqualValues(t, 4, largest("outer", "user1", "-l ncpus=7"), "it cannot go to small")
+	s.server["resources_default.ncpus"] = "2"
+	assert.EqualValues(t, 3, largest("outer", "user1", ""))
+	s.queues["dst"]["queued_jobs_threshold_res.walltime"] = "[g:PBS_GENERIC=01:00:00]"
+	assert.EqualValues(t, 3, largest("rq", "user1", "-l walltime=20:00"))
 	s.queues["rq"]["route_destinations"] = "outer"
-	assert.EqualValues(t, 6, s.routableArray("rq", "user1"), "routes may form a loop")
+	assert.EqualValues(t, 6, largest("rq", "user1", "-l ncpus=1"), "routes may form a loop")
+}
+
+func TestAnArrayFitsBesideTheRecordedJobs(t *testing.T) {
+	records, _ := recordedJobs(t, "qstat.txt")
+	array := wholeRecords(records)["1020"] // one element is queued, and one runs
+	array.attributes["queue"] = "dst"
+	s := recordedSite(t)
+	room := func(queue string) int64 {
+		return s.routableNow(s.routesFrom(queue), "user1", nil, func() []record { return []record{array} })
+	}
+	assert.EqualValues(t, 2, room("rq"))
+	assert.EqualValues(t, 6, room("outer"), "small is empty")
+	s.queues["small"]["acl_user_enable"] = "True"
+	assert.EqualValues(t, 2, room("outer"), "small may be closed to the user")
+	s.queues["dst"] = settings{"queued_jobs_threshold": "[u:PBS_GENERIC=4]"}
+	assert.EqualValues(t, 3, room("rq"), "a threshold does not count jobs that run")
+}
+
+func TestAJobThatNoDestinationCanTakeIsHopeless(t *testing.T) {
+	s := recordedSite(t)
+	s.queues["rq"]["route_destinations"] = "small"
+	h := hindrances{user: "user1", site: func() site { return s }}
+	diagnosis := func(arguments, cpus string) string {
+		var j grid.Job
+		h.explainQueued(&j, record{attributes: map[string]string{"queue": "rq", "Submit_arguments": arguments, "Resource_List.ncpus": cpus}})
+		assert.Equal(t, j.Diagnosis != "", j.Obstacle == grid.Hopeless)
+		return j.Diagnosis
+	}
+	assert.Contains(t, diagnosis("-l select=1:ncpus=7", "7"), "queue small has max_queued_res.ncpus = [u:PBS_GENERIC=6]")
+	assert.Empty(t, diagnosis("-l select=1:ncpus=7", "6"), "a hook has lowered it")
+	assert.Empty(t, diagnosis("", "7"), "that is only a default")
 }
 
 func TestTheRecordedLogNamesDeleters(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gridexec/gridexec/internal/lazy"
@@ -17,6 +18,8 @@ type site struct {
 	server settings
 	queues map[string]settings
 	readAt time.Time
+	// routed holds the requests that a routing queue has not rejected since then.
+	routed *sync.Map
 }
 
 // siteLife is how long a site's settings are believed, since an administrator may change a limit under a run.
@@ -35,7 +38,7 @@ func (s *scheduler) site(ctx context.Context, cluster string) site {
 		return site{}
 	}
 	queues, _ := s.query(ctx, strings.Fields("qstat -Q -f "+at("", cluster))...)
-	known = site{queues: parseSettings(queues, "Queue: "), readAt: time.Now()}
+	known = site{queues: parseSettings(queues, "Queue: "), readAt: time.Now(), routed: &sync.Map{}}
 	for _, only := range parseSettings(server, "Server: ") {
 		known.server = only
 	}
@@ -60,16 +63,27 @@ func parseSettings(text, header string) map[string]settings {
 	return all
 }
 
-var limitEntry = lazy.Regexp(`\[([ou]:[^=\]]+)=([^\]]+)\]`)
+var limitEntry = lazy.Regexp(`\[([ougp]:[^=\]]+)=([^\]]+)\]`)
 
 // limit reads a setting such as "[o:PBS_ALL=50],[u:PBS_GENERIC=4]" for one user. It is 0 for none.
 // Limits on groups and projects are passed over, since a job's are not known before it is submitted.
 func (c settings) limit(name, user string) int64 {
-	amounts := map[string]string{}
+	amounts := c.limits(name)
+	return tighter(amounts["o:PBS_ALL"], cmp.Or(amounts["u:"+user], amounts["u:PBS_GENERIC"]))
+}
+
+// limitOfAnyGroup also heeds the general limits on groups and projects. It may be too low, if the job's has its own.
+func (c settings) limitOfAnyGroup(name, user string) int64 {
+	amounts := c.limits(name)
+	return tighter(c.limit(name, user), amounts["g:PBS_GENERIC"], amounts["p:PBS_GENERIC"])
+}
+
+func (c settings) limits(name string) map[string]int64 {
+	amounts := map[string]int64{}
 	for _, m := range limitEntry().FindAllStringSubmatch(c[name], -1) {
-		amounts[m[1]] = m[2]
+		amounts[m[1]] = parseAmount(m[2])
 	}
-	return tighter(parseSize(amounts["o:PBS_ALL"]), parseSize(cmp.Or(amounts["u:"+user], amounts["u:PBS_GENERIC"])))
+	return amounts
 }
 
 // tighter returns the smallest of some limits, of which 0 is none.
@@ -80,27 +94,4 @@ func tighter(limits ...int64) (least int64) {
 		}
 	}
 	return least
-}
-
-func (c settings) routes() bool { return strings.EqualFold(c["queue_type"], "Route") }
-
-// routableArray is the largest array that every queue behind a routing queue would take, or 0 for any.
-// PBS accepts a larger one, and then keeps it in the routing queue for ever.
-func (t site) routableArray(queue, user string) (most int64) {
-	seen := map[string]bool{}
-	var follow func(name string)
-	follow = func(name string) {
-		if seen[name] || !t.queues[name].routes() {
-			return
-		}
-		seen[name] = true
-		for next := range strings.SplitSeq(t.queues[name]["route_destinations"], ",") {
-			q := t.queues[next]
-			most = tighter(most, q.limit("max_queued", user), q.limit("queued_jobs_threshold", user),
-				parseSize(q["max_queuable"]), parseSize(q["max_array_size"]))
-			follow(next)
-		}
-	}
-	follow(cmp.Or(queue, t.server["default_queue"]))
-	return most
 }

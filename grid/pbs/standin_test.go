@@ -314,6 +314,56 @@ func TestAnArrayIsNoLargerThanARoutingQueueCanPassOn(t *testing.T) {
 	assert.Equal(t, 5, receipt.MaxCount)
 }
 
+func TestARoutedArrayFitsBesideTheUsersOtherJobs(t *testing.T) {
+	for name, o := range map[string]pbsin.Options{"jobs": {MaxQueued: 10}, "CPUs": {MaxQueuedCPUs: 20}} {
+		t.Run(name, func(t *testing.T) {
+			c, f := fixture(t, o)
+			c.Hold(true)
+			require.NoError(t, exec.Command("qsub", "-q", "short", "-l", "ncpus=2", "-J", "1-2").Run())
+			require.NoError(t, exec.Command("qsub", "-q", "short", "-l", "ncpus=2").Run())
+			require.NoError(t, exec.Command("qsub", "-q", "workq").Run())
+			submit := func(count int) []any {
+				r := f.Request(count, conformance.Linger)
+				r.Resources = grid.Resources{Queue: "route", CPUs: 2}
+				receipt := f.Scheduler.Submit(t.Context(), r)
+				return []any{receipt.Outcome, receipt.MaxCount, receipt.MaxCountLasts}
+			}
+			accepted := []any{grid.Accepted, 0, false}
+			assert.Equal(t, []any{grid.RefusedForNow, 10, true}, submit(20))
+			assert.Equal(t, []any{grid.RefusedForNow, 7, false}, submit(10))
+			assert.Equal(t, accepted, submit(7))
+			assert.Equal(t, []any{grid.RefusedForNow, 1, false}, submit(2))
+			assert.Equal(t, accepted, submit(1), "a single job can wait in the routing queue")
+		})
+	}
+}
+
+func TestOnlyTheServersOwnRejectionRefusesARoutedJob(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{})
+	c.Hold(true)
+	submit := func(count int, limit time.Duration) grid.Receipt {
+		r := f.Request(count, conformance.Linger)
+		r.Resources = grid.Resources{Queue: "route", Time: limit}
+		return f.Scheduler.Submit(t.Context(), r)
+	}
+	for _, count := range []int{1, 2} {
+		receipt := submit(count, 2*time.Hour)
+		assert.Equal(t, grid.Refused, receipt.Outcome)
+		assert.True(t, receipt.MayBeSize)
+		assert.Contains(t, receipt.Message, "queue short has resources_max.walltime = 01:00:00")
+	}
+
+	// This job is forgotten at once, as one that has run is.
+	c.Inject("qsub", standin.Fault{Times: 1, Skip: true, Stdout: "99.head1\n"})
+	assert.Equal(t, grid.Accepted, submit(1, time.Hour).Outcome)
+	require.Len(t, c.Jobs(), 1)
+	assert.Equal(t, standin.Cancelled, c.Jobs()[0].Cause, "the trial is deleted")
+
+	c.Calls()
+	assert.Equal(t, grid.Accepted, submit(1, time.Hour).Outcome)
+	assert.Equal(t, map[string]int{"qsub": 1}, c.Calls(), "such a request has just passed")
+}
+
 func TestAJobsEnvironmentCannotPassForARecord(t *testing.T) {
 	for flavour, header := range map[pbsin.Flavour]string{
 		pbsin.OpenPBS:          "Job Id: 102.head1\n    Job_Name = x\n    job_state = F",

@@ -25,8 +25,8 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 		return grid.Receipt{Outcome: grid.RefusedForNow, MaxCount: 1, MaxCountLasts: true, Message: "PBS has no arrays of jobs that cannot be rerun"}
 	}
 	if r.Count > 1 {
-		if most := s.largestArray(ctx, destination); most > 0 && r.Count > most {
-			return backend.TooMany(most)
+		if refusal, ok := s.screenArray(ctx, r, given); !ok {
+			return refusal
 		}
 	}
 	call := command.Submit(r, s.submitEnv, append([]string{"qsub"}, s.qsubArgs(r, given)...), append([]byte(prologue(r, given)), r.Script...))
@@ -40,23 +40,20 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 	case r.Count == 1 && ownResourceLimit().MatchString(receipt.Message):
 		receipt = s.settleResourceLimit(ctx, call, cluster, receipt)
 	}
+	if receipt.Outcome == grid.Accepted {
+		receipt = s.confirmRouted(ctx, r, given, receipt)
+	}
 	if receipt.Outcome == grid.Accepted || receipt.Outcome == grid.Uncertain {
 		receipt.Cluster = cluster
+		s.mu.Lock()
+		delete(s.live, cluster)
+		s.mu.Unlock()
 	}
 	return receipt
 }
 
 // Inherited matters only with -V, which a user or the site's default_qsub_arguments may give.
 func (s *scheduler) Inherited() []string { return s.submitEnv }
-
-// largestArray is 0 while no limit is known.
-func (s *scheduler) largestArray(ctx context.Context, destination string) int {
-	queue, cluster, _ := strings.Cut(destination, "@")
-	site := s.site(ctx, cluster)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return int(tighter(int64(s.maxCount[destination]), parseSize(site.server["max_array_size"]), site.routableArray(queue, s.user)))
-}
 
 // prologue has a command on its second line, after which qsub reads no directives. With -p, bash
 // ignores the settings and functions that a login shell has exported. That shell is its parent.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -136,6 +137,17 @@ func TestARefusalIsInTheWordsOfPBS(t *testing.T) {
 	p.Ends(1)
 	assert.Equal(t, "refused", p.Tasks()["long"].Cause)
 	assert.Contains(t, p.Tasks()["long"].Detail, "Job violates queue and/or server resource limits")
+}
+
+func TestPacksShrinkToWhatARoutingQueueCanPassOn(t *testing.T) {
+	s := newSite(t, pbs.Options{})
+	var tasks []e2e.Line
+	for i := range 12 {
+		tasks = append(tasks, s.task(fmt.Sprint("t", i), "true"))
+	}
+	p := s.batch([]string{"--queue=route", "--time=20m", "--pack=6", "--fault-retries=0"}, tasks...)
+	p.Ends(0)
+	assert.Equal(t, 1, strings.Count(p.Errors(), "smaller packs"), p.Errors())
 }
 
 func TestLimitsOnArraysAndOnTheQueueOnlyDelay(t *testing.T) {

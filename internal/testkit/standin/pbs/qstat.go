@@ -123,6 +123,13 @@ func (c *Cluster) printServer(call *standin.Call) int {
 
 func (c *Cluster) printQueues(call *standin.Call) int {
 	call.Printf("Queue: route\n    queue_type = Route\n    route_destinations = short\n\nQueue: short\n    queue_type = Execution\n")
+	call.Printf("    resources_max.walltime = 01:00:00\n    enabled = True\n")
+	if most := c.options.MaxQueued; most > 0 {
+		call.Printf("    max_queued = [u:PBS_GENERIC=%d]\n", most)
+	}
+	if most := c.options.MaxQueuedCPUs; most > 0 {
+		call.Printf("    max_queued_res.ncpus = [u:PBS_GENERIC=%d]\n", most)
+	}
 	if size := c.options.QueueArraySize; size > 0 {
 		call.Printf("    max_array_size = %d\n", size)
 	}

@@ -33,7 +33,8 @@ type refusal struct {
 }
 
 var (
-	badValue = &refusal{166, "Illegal attribute or resource value"}
+	badValue      = &refusal{166, "Illegal attribute or resource value"}
+	noDestination = &refusal{191, "Job rejected by all possible destinations"}
 
 	legalValues = map[byte]*regexp.Regexp{
 		'N': regexp.MustCompile(`^[\w+.-]{1,230}$`),
@@ -50,10 +51,14 @@ var (
 
 func (c *Cluster) qsub(call *standin.Call) int {
 	flags, operands, ok := getopt(call, qsubOptions, call.Args)
-	if !ok || len(operands) > 0 {
+	isCommand := slices.Contains(call.Args, "--")
+	if !ok || len(operands) > 0 && !isCommand {
 		return usage(call)
 	}
 	script := call.Stdin
+	if isCommand {
+		script = []byte("#!/bin/sh\n" + strings.Join(operands, " ") + "\n")
+	}
 	prefix, given := lastValues(flags)['C']
 	if !given {
 		prefix = cmp.Or(call.Getenv("PBS_DPREFIX"), "#PBS")
@@ -79,11 +84,13 @@ func (c *Cluster) qsub(call *standin.Call) int {
 		return unreachable(call, server)
 	}
 
-	if queue == "route" {
-		queue = "short"
-	}
 	r := c.newRequest(call, flags, cmp.Or(queue, "workq"))
-	if no := cmp.Or(r.checkResources(), c.checkLimits(call.State, r, max(len(indices), 1))); no != nil {
+	no := cmp.Or(r.checkResources(), c.admit(call.State, r, max(len(indices), 1)))
+	if no == noDestination && !isCommand { // after a script, qsub does not report it
+		call.Printf("%s\n", wholeID(&standin.Job{Submission: &standin.Submission{Indices: indices}}))
+		return 0
+	}
+	if no != nil {
 		return call.Fail(no.code, "qsub: %s", no.text)
 	}
 	name := cmp.Or(values['N'], "STDIN")
@@ -97,6 +104,8 @@ func (c *Cluster) qsub(call *standin.Call) int {
 	for _, j := range all[len(all)-max(len(indices), 1):] {
 		if has(values, 'h') {
 			j.Shown = "H"
+		} else if r.queue == "route" {
+			j.Shown = "Q"
 		}
 	}
 	call.Printf("%s\n", wholeID(all[len(all)-1]))
@@ -237,6 +246,22 @@ func (r *request) add(count int, name, value string) *refusal {
 	case "host", "arch":
 	default:
 		return &refusal{187, "Unknown resource: " + name}
+	}
+	return nil
+}
+
+// admit passes a job on from the routing queue. One for which there is no room stays there, and is not tried again.
+func (c *Cluster) admit(s *standin.State, r *request, count int) *refusal {
+	if r.queue != "route" {
+		return c.checkLimits(s, r, count)
+	}
+	r.queue = "short"
+	switch no := c.checkLimits(s, r, count); {
+	case no == nil:
+	case strings.HasPrefix(no.text, "would exceed"):
+		r.queue = "route"
+	default:
+		return noDestination
 	}
 	return nil
 }

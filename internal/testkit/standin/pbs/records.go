@@ -201,6 +201,11 @@ func (c *Cluster) wholeRecord(f family) record {
 	}
 	r := c.record(wholeID(f[0]), f[0], f.arrayStatus())
 	r.set("array", "True")
+	counts := map[standin.Phase]int{}
+	for _, j := range f {
+		counts[j.Phase]++
+	}
+	r.set("array_state_count", fmt.Sprintf("Queued:%d Running:%d Exiting:0 Expired:%d", counts[standin.Queued], counts[standin.Running], counts[standin.Ended]))
 	r.set("array_indices_submitted", fmt.Sprintf("%d-%d", f[0].Index, f[len(f)-1].Index))
 	return r
 }
