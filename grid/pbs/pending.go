@@ -16,12 +16,14 @@ var (
 	namedNode = lazy.Regexp(`(?:^|[:+])(?:host|vnode)=([^:+]+)`)
 	nodeIsOut = lazy.Regexp(`(?m)^(\S+) +(\S*\b(?:down|offline|state-unknown|[Ss]tale)\b\S*)`)
 	runLimit  = lazy.Regexp(`limit reached on resource (\w+)`)
+	// noReason is a comment on the past. A queued element shows its array's, which may be about another element.
+	noReason = lazy.Regexp(`^(Job Array Began|Subjob (finished|failed|terminated))`)
 )
 
 // explainWait reads the state and the comment of a pending job, or of an array.
 func (r record) explainWait(j *grid.Job) {
 	j.Reason = amounts().ReplaceAllString(r.comment(), "")
-	if strings.HasPrefix(j.Reason, "Job Array Began") { // a queued element shows its array's comment
+	if noReason().MatchString(j.Reason) {
 		j.Reason = ""
 	}
 	switch held := r.state() == "H"; {

@@ -63,6 +63,13 @@ func TestRecordedJobsHaveTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestTheEndOfOneElementIsNoReasonForAnotherToWait(t *testing.T) {
+	_, jobs := recordedJobs(t, "qstat-subjobs.txt")
+	require.Len(t, jobs, 4)
+	assert.Equal(t, grid.Pending, jobs[3].Phase)
+	assert.Empty(t, jobs[3].Reason)
+}
+
 func TestRecordedJobsThatCannotStartAreExplained(t *testing.T) {
 	records, jobs := recordedJobs(t, "qstat.txt")
 	h := hindrances{
