@@ -168,7 +168,8 @@ func (s *scheduler) qsubArgs(r grid.Request, given submitArgs) []string {
 	// Without -f, a background process could submit after qsub was killed. The script opens the
 	// log itself: PBS would misread a colon in its path, and copy each element's output over it.
 	// With any other host, or none, the node would copy the empty output there by scp.
-	args := []string{"-f", "-N", backend.StrictJobName(r), "-S", "/bin/bash", "-j", "oe", "-o", "localhost:/dev/null"}
+	// "-k n" is the default of qsub, but a site may set another, which leaves a file in $HOME for each job.
+	args := []string{"-f", "-N", backend.StrictJobName(r), "-S", "/bin/bash", "-j", "oe", "-o", "localhost:/dev/null", "-k", "n"}
 	args = append(args, tokenArgs(r.Token)...)
 	send := func(letter byte, value string) {
 		if _, replaced := given.options[letter]; value != "" && !replaced {

@@ -19,7 +19,7 @@ func sent(t *testing.T, mode grid.MemoryMode, count int, r grid.Resources) strin
 	given, err := parseSubmitArgs(r.SubmitArgs)
 	require.NoError(t, err)
 	args := strings.Join(s.qsubArgs(grid.Request{Token: "t", Count: count, Resources: r}, given), " ")
-	rest, ok := strings.CutPrefix(args, "-f -N t -S /bin/bash -j oe -o localhost:/dev/null -C grid_token=t ")
+	rest, ok := strings.CutPrefix(args, "-f -N t -S /bin/bash -j oe -o localhost:/dev/null -k n -C grid_token=t ")
 	require.True(t, ok, args)
 	return strings.TrimSpace(strings.TrimPrefix(rest, "-r n -m n"))
 }
