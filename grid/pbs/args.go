@@ -38,11 +38,12 @@ var listItem = lazy.Regexp(`(?:"[^"]*"|'[^']*'|[^,])+`)
 
 // submitArgs is a user's arguments to qsub.
 type submitArgs struct {
-	words     []string          // all of them but select, which is merged with ours, and the throttle
-	options   map[byte]string   // the last value of each
-	resources map[string]string // of -l
-	throttle  string            // max_run_subjobs=N
-	umask     bool
+	words       []string          // all of them but select, which is merged with ours, and the throttle
+	options     map[byte]string   // the last value of each
+	resources   map[string]string // of -l
+	throttle    string            // max_run_subjobs=N
+	umask       bool
+	siteJobWide bool // the site adds a resource for the whole job, so PBS refuses select
 }
 
 func parseSubmitArgs(args []string) (submitArgs, error) {

@@ -32,6 +32,7 @@ type scheduler struct {
 	mu        sync.Mutex
 	sites     map[string]site              // by cluster
 	live      map[string]liveJobs          // by cluster, since our last submit
+	jobWide   map[string]bool              // by cluster: it has refused select for a default of its own
 	noHistory map[string]bool              // by cluster
 	maxCount  map[string]int               // the largest array, by destination
 	tokens    map[string]map[string]string // of the user's live jobs, by cluster and number
@@ -53,6 +54,7 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 		unknown:    backend.UnknownStates{Logger: o.Logger},
 		sites:      map[string]site{},
 		live:       map[string]liveJobs{},
+		jobWide:    map[string]bool{},
 		noHistory:  map[string]bool{},
 		maxCount:   map[string]int{},
 		tokens:     map[string]map[string]string{},

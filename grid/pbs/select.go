@@ -29,6 +29,9 @@ func (s *scheduler) hardware(r grid.Resources, given submitArgs) ([]string, erro
 	case given.asks("nodes") && (parallel || chunk(r, 0) != nil):
 		return nil, errors.New("a submit argument sets nodes, which PBS does not mix with other requests for CPUs, memory or GPUs; use -lselect")
 	case !given.asks("nodes", "ncpus", "mem", "vmem", "ngpus", "host", "arch"):
+		if given.siteJobWide && r.Nodes <= 1 { // PBS makes one chunk of these
+			return lacking(chunk(r, r.Tasks), func(name string) bool { return given.asks(name) }), nil
+		}
 		return selectResources(r, given), nil
 	case parallel:
 		return nil, errors.New("a submit argument sets a resource for the whole job, which PBS does not mix with nodes or parallel processes; use -lselect")

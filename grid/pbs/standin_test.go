@@ -232,6 +232,22 @@ func TestEveryResourceIsOneThatPBSAccepts(t *testing.T) {
 	assert.Equal(t, grid.Refused, f.Scheduler.Submit(t.Context(), r).Outcome)
 }
 
+func TestResourcesGoJobWideWhereTheSitesDefaultsDo(t *testing.T) {
+	c, f := fixture(t, pbsin.Options{DefaultArguments: "-l mem=1gb"})
+	c.Hold(true)
+	submit := func(resources grid.Resources) grid.Receipt {
+		r := f.Request(1, conformance.Linger)
+		r.Resources = resources
+		return f.Scheduler.Submit(t.Context(), r)
+	}
+	require.Equal(t, grid.Accepted, submit(grid.Resources{CPUs: 2}).Outcome)
+	c.Calls()
+	require.Equal(t, grid.Accepted, submit(grid.Resources{CPUs: 2, Tasks: 3}).Outcome)
+	assert.Equal(t, 1, c.Calls()["qsub"], "the form is remembered")
+	assert.Contains(t, strings.Join(c.Jobs()[1].Args, " "), "-l ncpus=6 -l mpiprocs=3 -l ompthreads=2")
+	assert.Contains(t, submit(grid.Resources{Nodes: 2}).Message, `cannot be used with "select"`, "several nodes have no such form")
+}
+
 func TestAJobHasTheOwnersUmaskAndNoneOfItsEnvironment(t *testing.T) {
 	defer syscall.Umask(syscall.Umask(0o027))
 	t.Setenv("OWNERS_SECRET", "x")

@@ -18,6 +18,9 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 	}
 	given, _ := parseSubmitArgs(r.Resources.SubmitArgs) // screened above
 	destination, cluster := given.destination(r.Resources), s.Route(r.Resources)
+	s.mu.Lock()
+	given.siteJobWide = s.jobWide[cluster]
+	s.mu.Unlock()
 	if err := s.checkDependencies(ctx, given, cluster); err != nil {
 		return grid.Receipt{Outcome: grid.Refused, Message: err.Error()}
 	}
@@ -32,6 +35,11 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 	call := command.Submit(r, s.submitEnv, append([]string{"qsub"}, s.qsubArgs(r, given)...), append([]byte(prologue(r, given)), r.Script...))
 	receipt := s.qsub(ctx, call, r.Count)
 	switch {
+	case receipt.Outcome == grid.Refused && !given.siteJobWide && given.blamesSite(receipt.Message):
+		s.mu.Lock()
+		s.jobWide[cluster] = true
+		s.mu.Unlock()
+		return s.Submit(ctx, r)
 	case receipt.Outcome != grid.RefusedForNow:
 	case arrayTooLarge().MatchString(receipt.Message):
 		s.mu.Lock()
@@ -50,6 +58,15 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 		s.mu.Unlock()
 	}
 	return receipt
+}
+
+var besideSelect = lazy.Regexp(`cannot be used with "select" or "place", resource is: (\w+)`)
+
+// blamesSite reports whether PBS refused select beside a job-wide resource that the user did not give,
+// such as one in the site's default_qsub_arguments.
+func (a submitArgs) blamesSite(refusal string) bool {
+	m := besideSelect().FindStringSubmatch(refusal)
+	return m != nil && !a.asks(m[1])
 }
 
 // Inherited matters only with -V, which a user or the site's default_qsub_arguments may give.

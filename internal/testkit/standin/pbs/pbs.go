@@ -47,6 +47,8 @@ type Options struct {
 	MaxArraySize, QueueArraySize int
 	// MaxQueued and MaxQueuedCPUs limit the user's jobs that have not ended, unless they are zero.
 	MaxQueued, MaxQueuedCPUs int
+	// DefaultArguments is default_qsub_arguments.
+	DefaultArguments string
 	// ServerHost says that the commands run where the server's log is.
 	ServerHost bool
 	// Unconfigured leaves the commands without a pbs.conf.

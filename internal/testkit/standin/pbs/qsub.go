@@ -67,7 +67,8 @@ func (c *Cluster) qsub(call *standin.Call) int {
 	if !ok {
 		return call.Fail(1, "qsub: directive error")
 	}
-	flags = append(directed, flags...)
+	defaults, _, _ := getopt(call, qsubOptions, strings.Fields(c.options.DefaultArguments))
+	flags = slices.Concat(defaults, directed, flags)
 	values := lastValues(flags)
 	indices := arrayIndices(values['J'])
 	for _, o := range flags {
