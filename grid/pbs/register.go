@@ -1,6 +1,12 @@
 package pbs
 
-import "github.com/gridexec/gridexec/internal/backends"
+import (
+	"strconv"
+	"strings"
+
+	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/backends"
+)
 
 // PBS comes before Grid Engine: it is known by a question that needs no server, and Grid Engine's could hang on it.
 func init() {
@@ -15,6 +21,16 @@ var variables = backends.Variables{
 	PerJob:   []string{"PBS_*", "NCPUS", "ENVIRONMENT"},
 	Settings: []string{"PBS_CONF_FILE", "PBS_DEFAULT", "PBS_SERVER", "PBS_EXEC", "PBS_HOME", "PBS_DPREFIX", "PBS_*_PORT"},
 	CPUs:     "NCPUS",
+	OfSlot:   slotVariables,
+}
+
+// slotVariables shares out the threads. PBS sets OMP_NUM_THREADS to NCPUS, whatever the submitter had,
+// so any other value comes from a profile or a hook, and stays. So does one that the user chose with ompthreads.
+func slotVariables(task grid.Resources) []string {
+	if strings.Contains(strings.Join(task.SubmitArgs, " "), "ompthreads=") {
+		return nil
+	}
+	return []string{"OMP_NUM_THREADS?NCPUS=" + strconv.Itoa(max(task.CPUs, 1))}
 }
 
 func after(id, _ string) []string { return []string{"-W", "depend=afterany:" + id} }

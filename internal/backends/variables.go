@@ -20,6 +20,7 @@ type Variables struct {
 	Host string
 	// OfSlot, if set, gives the further entries that show a task in one of a pack's several slots its own share, and not the whole job.
 	// One of the form NAME?=VALUE holds only if the job has that variable.
+	// NAME?OTHER=VALUE holds only if the job has the same number in both, and VALUE is lower.
 	OfSlot func(task grid.Resources) []string
 	// SubmitDefaults matches those that give the submit command its defaults. ChoosesCluster is
 	// the exception, since it would send a job where the owner does not look for it.

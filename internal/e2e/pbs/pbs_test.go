@@ -98,6 +98,29 @@ func TestAStrayBackslashLosesNoJob(t *testing.T) {
 	})
 }
 
+func TestATaskInASlotHasTheThreadsOfAPlainJob(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		site    pbs.Options
+		flags   []string
+		threads string
+	}{
+		"worker":     {threads: "2"},
+		"bash":       {flags: []string{"--kill-idle=1h"}, threads: "2"}, // the worker leaves that rule to bash
+		"ompthreads": {flags: []string{"--submit-arg=-lselect=1:ompthreads=3"}, threads: "3"},
+		"set-up":     {flags: []string{"--setup=export OMP_NUM_THREADS=4"}, threads: "4"},
+		"profile":    {site: pbs.Options{Profile: "export OMP_NUM_THREADS=5"}, threads: "5"},
+		"site":       {site: pbs.Options{DefaultArguments: "-l ompthreads=1"}, threads: "1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, c.site)
+			check := "[[ $OMP_NUM_THREADS == " + c.threads + " ]]"
+			s.batch(append(c.flags, "--cpus=2", "--pack=3", "--pack-slots=3"), s.task("a", check), s.task("b", check), s.task("c", check)).Ends(0)
+			assert.Len(t, s.Jobs(), 1)
+		})
+	}
+}
+
 func TestAWalltimeKillIsTimeLimit(t *testing.T) {
 	t.Parallel()
 	for _, flavour := range []pbs.Flavour{pbs.Professional, pbs.OpenPBS20} {

@@ -24,11 +24,18 @@ gx_keep_job_variables() {
 	done
 }
 
-# Shows each task its share of the job. An entry of the form NAME?=VALUE holds only if the job has that variable.
+# Shows each task its share of the job. An entry of the form NAME?=VALUE holds only if the job has that variable,
+# and NAME?OTHER=VALUE only if the job has the same number in both, and VALUE is lower.
 gx_add_slot_variables() {
-	local gx_entry gx_name
+	local gx_entry gx_name gx_other
 	for gx_entry in "${gx_slot_variables[@]}"; do
 		gx_name=${gx_entry%%[?=]*}
-		[[ $gx_entry == "$gx_name?="* && -z ${!gx_name} ]] || gx_job_variables+=("$gx_name=${gx_entry#*=}")
+		if [[ $gx_entry == "$gx_name?"* ]]; then
+			gx_other=${gx_entry%%=*}
+			gx_other=${gx_other#*\?}
+			[[ ${!gx_name} ]] || continue
+			[[ -z $gx_other || (${!gx_name} == "${!gx_other}" && ${!gx_name} =~ ^[1-9][0-9]*$ && ${!gx_name} -gt ${gx_entry#*=}) ]] || continue
+		fi
+		gx_job_variables+=("$gx_name=${gx_entry#*=}")
 	done
 }

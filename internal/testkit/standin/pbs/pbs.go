@@ -49,6 +49,8 @@ type Options struct {
 	MaxQueued, MaxQueuedCPUs int
 	// DefaultArguments is default_qsub_arguments.
 	DefaultArguments string
+	// Profile is what the user's login shell runs before each job.
+	Profile string
 	// ServerHost says that the commands run where the server's log is.
 	ServerHost bool
 	// Unconfigured leaves the commands without a pbs.conf.
@@ -127,18 +129,19 @@ func unreachable(call *standin.Call, server string) int {
 // Its output is thrown away, as the back end asks.
 func (c *Cluster) launch(j *standin.Job) standin.Launch {
 	r := requestOf(j)
+	threads := cmp.Or(r.threads, r.ncpus)
 	scratch := filepath.Join(c.Dir, "pbs."+idOf(j))
 	_ = os.Mkdir(scratch, 0o700) // a job that runs again has one
 	env := []string{
 		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + c.Dir, "USER=" + c.user, "LOGNAME=" + c.user, "TMPDIR=" + scratch,
 		"ENVIRONMENT=BATCH", "PBS_ENVIRONMENT=PBS_BATCH", "PBS_JOBID=" + idOf(j), "PBS_JOBNAME=" + j.Name, "PBS_QUEUE=" + r.queue,
-		fmt.Sprint("NCPUS=", r.ncpus), fmt.Sprint("OMP_NUM_THREADS=", r.ncpus),
+		fmt.Sprint("NCPUS=", threads), fmt.Sprint("OMP_NUM_THREADS=", threads),
 	}
 	if j.Indices != nil {
 		env = append(env, fmt.Sprint("PBS_ARRAY_INDEX=", j.Index), "PBS_ARRAY_ID="+wholeID(j))
 	}
 	return standin.Launch{
-		Argv: []string{"/bin/bash", "-c", "umask " + r.umask + `; exec "$0"`, j.ScriptPath},
+		Argv: []string{"/bin/bash", "-c", "umask " + r.umask + "\n" + c.options.Profile + "\n" + `exec "$0"`, j.ScriptPath},
 		Env:  slices.Concat(r.variables, env), Dir: c.Dir,
 	}
 }

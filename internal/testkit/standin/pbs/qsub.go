@@ -19,7 +19,7 @@ type request struct {
 	queue, output, umask string
 	rerunnable           bool
 	resources            map[string]string
-	ncpus                int
+	ncpus, threads       int
 	memoryKB             int64
 	variables            []string
 }
@@ -243,6 +243,9 @@ func (r *request) add(count int, name, value string) *refusal {
 		}
 		if name == "ncpus" {
 			r.ncpus += count * number(value)
+		}
+		if name == "ompthreads" {
+			r.threads = cmp.Or(r.threads, number(value))
 		}
 	case "host", "arch":
 	default:
