@@ -36,6 +36,12 @@ func onARealOpenPBS(t *testing.T, history bool) {
 		"a hook that renames jobs":            realSite.hookRenamesJobs,
 		"a queued job that is deleted":        realSite.queuedJobIsDeleted,
 		"a routing queue with a limit":        realSite.routingQueueHasALimit,
+		"routing beside other jobs":           realSite.routingBesideOtherJobs,
+		"routing with a limit on CPUs":        realSite.routingLimitsCPUs,
+		"routing that rejects a job":          realSite.routingRejects,
+		"threads in the slots of a pack":      realSite.slotsHaveTheirThreads,
+		"default arguments of qsub":           realSite.qsubHasDefaults,
+		"an element that ends before others":  realSite.elementEndsFirst,
 		"a node that is down":                 realSite.nodeIsDown,
 		"a dependency that fails":             realSite.dependencyFails,
 		"a profile that reads standard input": realSite.profileReadsInput,
@@ -185,6 +191,95 @@ func (s realSite) routingQueueHasALimit() {
 	s.Configure(s.t, `create queue small queue_type = e, enabled = t, started = t, max_queued = "[u:PBS_GENERIC=4]"`,
 		"create queue route queue_type = r, route_destinations = small, route_retry_time = 1", "set queue route enabled = t, started = t")
 	s.allEnd(s.batch(9, "true", "--queue=route", "--submit-arg=-Wmax_run_subjobs=2"), 9, "succeeded")
+}
+
+// route makes a routing queue that leads to one queue with these settings, and returns the flag that names it.
+func (s realSite) route(name, settings string) string {
+	s.Configure(s.t, "create queue "+name+" queue_type = e, enabled = t, started = t, "+settings,
+		"create queue to-"+name+" queue_type = r, route_retry_time = 1, route_destinations = "+name, "set queue to-"+name+" enabled = t, started = t")
+	return "--queue=to-" + name
+}
+
+func (s realSite) routingBesideOtherJobs() {
+	queue := s.route("shared", `max_queued = "[u:PBS_GENERIC=5]"`)
+	other := s.Run(s.t, "qsub", "-q", "shared", "-h", "-J", "1-2", "--", "/bin/true")
+	defer s.Run(s.t, "qdel", other)
+	s.allEnd(s.batch(8, "true", queue), 8, "succeeded")
+}
+
+func (s realSite) routingLimitsCPUs() {
+	for name, setting := range map[string]string{"held": "max_queued_res", "queued": "queued_jobs_threshold_res"} {
+		queue := s.route(name, setting+`.ncpus = "[u:PBS_GENERIC=4]"`)
+		s.fresh()
+		s.allEnd(s.batch(5, "true", queue, "--cpus=2"), 5, "succeeded")
+		s.fresh()
+		s.batch(4, "true", queue, "--cpus=2", "--pack=4", "--pack-slots=4").Ends(0)
+		s.fresh()
+		owner := s.batch(1, "true", queue, "--cpus=5", "--kill-blocked=2s")
+		owner.Ends(1)
+		assert.Contains(s.t, owner.Tasks()["t0"].Detail, setting+".ncpus")
+	}
+}
+
+func (s realSite) routingRejects() {
+	queue := s.route("brief", "resources_max.walltime = 00:05:00")
+	owner := s.batch(12, "true", queue, "--time=2m", "--pack=6", "--fault-retries=0")
+	s.allEnd(owner, 12, "succeeded")
+	assert.Equal(s.t, 1, strings.Count(owner.Errors(), "smaller packs"), owner.Errors())
+
+	for queue, words := range map[string]string{
+		queue: "resources_max.walltime = 00:05:00",
+		s.route("private", "acl_user_enable = t, acl_users = user2"): "rejected by all possible destinations",
+	} {
+		s.fresh()
+		owner = s.batch(1, "true", queue, "--time=10m")
+		owner.Ends(1)
+		assert.Equal(s.t, "refused", owner.Tasks()["t0"].Cause)
+		assert.Contains(s.t, owner.Tasks()["t0"].Detail, words)
+	}
+}
+
+// An array in a routing queue has no comment, so the server lends it that of its deleted element.
+func (s realSite) elementEndsFirst() {
+	queue := s.route("later", "priority = 0")
+	s.Configure(s.t, "set queue to-later started = f")
+	owner := s.batch(3, "true", queue, "--log-level=debug")
+	s.awaitAll(3, "the jobs", func(task e2e.Task) bool { return task.JobID != "" })
+	s.user.Run(s.t, 0, "cancel", "--workdir=run", "t0")
+	e2e.Await(s.t, "the comment", func() bool { return strings.Contains(s.Run(s.t, "qstat", "-f"), "Subjob finished") })
+	polls := strings.Count(owner.Errors(), "qselect")
+	e2e.Await(s.t, "more polls", func() bool { return strings.Count(owner.Errors(), "qselect") >= polls+5 })
+	s.awaitAll(2, "the true reason", func(task e2e.Task) bool { return strings.Contains(task.Detail, "routing queue") })
+	s.user.Run(s.t, 0, "cancel", "--workdir=run")
+	s.allEnd(owner, 3, "cancelled")
+}
+
+func (s realSite) slotsHaveTheirThreads() {
+	s.user.Env = append(s.user.Env, "OMP_NUM_THREADS=7") // PBS overrides it, also under -V
+	expect := func(threads string, flags ...string) {
+		s.fresh()
+		flags = append(flags, "--cpus=2", "--pack=4", "--pack-slots=4")
+		s.allEnd(s.batch(4, "[[ $OMP_NUM_THREADS == "+threads+" ]]", flags...), 4, "succeeded")
+	}
+	expect("2")
+	expect("2", "--kill-idle=1h") // the worker leaves that rule to bash
+	expect("3", "--submit-arg=-lselect=1:ompthreads=3")
+	profile := filepath.Join(s.Home(), ".bash_profile")
+	require.NoError(s.t, os.WriteFile(profile, []byte("export OMP_NUM_THREADS=5\n"), 0o644))
+	defer os.Remove(profile)
+	expect("5")
+}
+
+func (s realSite) qsubHasDefaults() {
+	s.Configure(s.t, `set server default_qsub_arguments = "-l mem=1gb -k oe"`)
+	defer s.Configure(s.t, "unset server default_qsub_arguments")
+	s.allEnd(s.batch(2, "[[ $NCPUS == 2 ]]", "--cpus=2"), 2, "succeeded")
+	s.fresh()
+	s.allEnd(s.batch(1, `[[ $(wc -l <"$PBS_NODEFILE") == 3 ]]`, "--ntasks=3"), 1, "succeeded")
+	s.awaitJobs(0)
+	kept, err := filepath.Glob(filepath.Join(s.Home(), "*.[oe][0-9]*"))
+	require.NoError(s.t, err)
+	assert.Empty(s.t, kept)
 }
 
 func (s realSite) nodeIsDown() {
