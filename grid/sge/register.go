@@ -32,6 +32,7 @@ func questions(user string) []backends.Question {
 func historyQuestion(user string) backends.History {
 	return backends.History{
 		Argv:    []string{"qacct", "-o", user, "-d", "1"},
-		Forgets: "a new cell has none until its first job has ended; while there is none:",
+		Off:     backends.Question{Argv: []string{"qconf", "-sconf"}, Keep: `\baccounting=(?i:false|0)\b`},
+		Forgets: "a cell has none until its first job has ended, or if reporting_params turns accounting off; while there is none:",
 	}
 }

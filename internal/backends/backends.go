@@ -55,6 +55,8 @@ type History struct {
 	Keep, Enabled string
 	// Empty, if set, is in a complaint that only means "no such job".
 	Empty string
+	// Off, if set, is asked too. A line that it keeps shows that no new job is recorded, whatever older ones there are.
+	Off Question
 	// Forgets says when the scheduler forgets a job without a history, and AlsoCosts what else follows from that.
 	Forgets, AlsoCosts string
 }

@@ -27,6 +27,12 @@ func describeHistory(ctx context.Context, backend backends.Backend) []string {
 	if h.AlsoCosts != "" {
 		costs = append(costs, "- "+h.AlsoCosts)
 	}
+	if h.Off.Argv != nil {
+		settings, _ := output(ctx, backend, h.Off.Argv) // a site may hide them
+		if lines := shown(settings, h.Off.Keep); lines != nil {
+			return slices.Concat([]string{"none"}, lines, costs)
+		}
+	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded), err != nil && h.Enabled != "":
 		return append([]string{"not known", err.Error()}, costs...)
