@@ -204,6 +204,33 @@ func TestOnlyUnknownWordsOfQsubAreAComplaint(t *testing.T) {
 	assert.False(t, parseReply(command.Result{Code: tryAgain, Stderr: "odd"}, nil, 1).Complained)
 }
 
+func TestARefusalIsSeenThroughASitesWords(t *testing.T) {
+	queue, down, verifier := recorded(t, "qsub-queue.txt"), recorded(t, "qsub-down.txt"), recorded(t, "ocs/qsub-verifier.txt")
+	const banner = "Hours left:\n250\n"
+	for _, c := range []struct {
+		reply command.Result
+		count int
+		want  grid.Receipt
+	}{
+		{command.Result{Stderr: queue}, 1, grid.Receipt{Outcome: grid.Refused}},
+		{command.Result{Stdout: queue}, 1, grid.Receipt{Outcome: grid.Refused}},
+		{command.Result{Stderr: down}, 1, grid.Receipt{Outcome: grid.RefusedForNow}},
+		{command.Result{Stderr: recorded(t, "qsub-space.txt")}, 1, grid.Receipt{}},
+		{command.Result{Stderr: verifier, Code: 1}, 1, grid.Receipt{Complained: true}},
+		{command.Result{Stderr: verifier, Code: tryAgain}, 1, grid.Receipt{}},
+		{command.Result{Stdout: banner, Stderr: queue}, 2, grid.Receipt{Outcome: grid.Refused}},
+		// The number could be the ID of a lone job.
+		{command.Result{Stdout: banner, Stderr: queue}, 1, grid.Receipt{Complained: true}},
+		{command.Result{Stdout: banner, Stderr: "give a project", Code: 1}, 1, grid.Receipt{Complained: true}},
+		{command.Result{Stdout: banner, Stderr: down}, 1, grid.Receipt{}},
+		{command.Result{Stdout: "7.1-1:1\n", Stderr: queue}, 1, grid.Receipt{Outcome: grid.Accepted}},
+		{command.Result{Stdout: "qmaster moves on Monday\n7\n"}, 1, grid.Receipt{Outcome: grid.Accepted}},
+	} {
+		got := parseReply(c.reply, nil, c.count)
+		assert.Equal(t, c.want, grid.Receipt{Outcome: got.Outcome, Complained: got.Complained}, "%+v", c)
+	}
+}
+
 func TestAWarningThatMadeAJobIsNoRefusal(t *testing.T) {
 	const said = "Unable to run job: warning: usr's job is not allowed to run in any queue\n" +
 		`Your job-array 7.1-2:1 ("t") has been submitted` + "\nExiting.\n"

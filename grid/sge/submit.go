@@ -99,6 +99,13 @@ var (
 	notConnected = lazy.Regexp(`Connection refused|No route to host|Unable to initialize environment`)
 	lostReply    = lazy.Regexp(`(?i)failed receiving|timeout|timed out|read error|answer list`)
 	linkTrouble  = lazy.Regexp(`(?i)commlib|\bgdi\b|qmaster|failed receiving`)
+	// ownLinkTrouble is the part of that which no site's verifier would say.
+	ownLinkTrouble = lazy.Regexp(`(?i)commlib|\bgdi\b|qmaster using port|answer list|failed receiving`)
+	// givingUp is qsub's word that it has failed, which outlasts a site's front that loses the exit code.
+	givingUp = backend.AnyOf(`^Unable to (run job: |initialize environment)`, `^error: (commlib|failed receiving)`)
+
+	// A warning too begins with "Unable to run job".
+	mayHaveJob = lazy.Regexp(`has been submitted|Unable to run job: warning`)
 
 	arrayLimit = lazy.Regexp(`job with more than (\d+) tasks`)
 	jobLimit   = lazy.Regexp(`jobs are allowed per (user|cluster)`)
@@ -115,20 +122,29 @@ func parseReply(result command.Result, err error, count int) grid.Receipt {
 	if len(ranges) > 0 { // then a bare number is part of a notice
 		ids = ranges
 	}
+	said := result.Stderr + "\n" + result.Stdout
+	failed := len(ranges) == 0 && !mayHaveJob().MatchString(said) &&
+		(result.Code != 0 || givingUp().MatchString(said) || rejection().MatchString(said))
 	switch {
 	case err != nil:
 		return result.Unfinished(err)
+	case failed:
+		result.Code = cmp.Or(result.Code, 1)
+		r := classify(result, count)
+		if len(ids) > 0 && count == 1 {
+			// The number may be part of a notice, or the job of a front that tried again. Only a search can tell.
+			return grid.Receipt{Message: r.Message, Complained: r.Complained || r.Outcome == grid.Refused}
+		}
+		return r
 	case result.Code == 0 && len(ids) == 1 && cmp.Or(ids[0][2], "1") == strconv.Itoa(count):
 		r := grid.Receipt{Outcome: grid.Accepted}
 		for index := range count {
 			r.IDs = append(r.IDs, elementID(ids[0][1], index))
 		}
 		return r
-	case result.Code == 0 || len(ids) > 0:
-		return grid.Receipt{Message: strings.TrimSuffix(fmt.Sprintf("qsub exited %d and printed %.200q, not the ID of one array of %d; %s",
-			result.Code, result.Stdout, count, result.Complaint()), "; ")}
 	}
-	return classify(result, count)
+	return grid.Receipt{Message: strings.TrimSuffix(fmt.Sprintf("qsub exited %d and printed %.200q, not the ID of one array of %d; %s",
+		result.Code, result.Stdout, count, result.Complaint()), "; ")}
 }
 
 // classify leaves uncertain whatever it does not recognise.
@@ -137,14 +153,15 @@ func classify(result command.Result, count int) grid.Receipt {
 	said := result.Stderr + result.Stdout
 	limit := arrayLimit().FindStringSubmatch(said)
 	switch {
-	case strings.Contains(said, "has been submitted"): // a warning too begins with "Unable to run job"
 	case linkTrouble().MatchString(said) && lostReply().MatchString(said):
 	case notConnected().MatchString(said), jobLimit().MatchString(said):
 		r.Outcome = grid.RefusedForNow
-	case linkTrouble().MatchString(said):
+	case ownLinkTrouble().MatchString(said):
 	case limit != nil && count > 1:
 		most, _ := strconv.Atoi(limit[1])
 		r.Outcome, r.MaxCount, r.MaxCountLasts = grid.RefusedForNow, min(max(most, 1), count-1), true
+	case linkTrouble().MatchString(said): // a site's words, or some of qsub's that we do not know
+		r.Complained = result.Code != tryAgain && backend.Complained(result.Code, said)
 	case rejection().MatchString(said) && result.Code == tryAgain:
 		r.Outcome = grid.RefusedForNow
 	case rejection().MatchString(said):
