@@ -47,11 +47,16 @@ type extras struct {
 	// given has the options and the hard resources that replace ours.
 	given     map[string]bool
 	pe, slots string
+	// queues and gpus are the hard requests for those, such as "all.q" and "gpu=1".
+	queues []string
+	gpus   string
 }
 
 var (
 	optionName = lazy.Regexp(`^-[A-Za-z@][A-Za-z_]*$`)
 	slotRange  = lazy.Regexp(`^(?:([1-9]\d{0,8})(?:-\d*)?|-[1-9]\d*)$`)
+	// gpuCount guesses at a site's name for GPUs, such as gpu, ngpus or gpu_card.
+	gpuCount = lazy.Regexp(`^(?i:\w*gpus?(_?cards?)?)=[1-9]\d*$`)
 )
 
 // splitWords takes "-l h_rt=5" in one argument as two.
@@ -103,7 +108,12 @@ func parseExtras(args []string) (extras, error) {
 			for request := range strings.SplitSeq(strings.Join(values, ""), ",") {
 				resource, _, _ := strings.Cut(request, "=")
 				e.given[resource] = true
+				if gpuCount().MatchString(request) {
+					e.gpus = request
+				}
 			}
+		case name == "-q":
+			e.given[name], e.queues = true, append(e.queues, strings.Split(strings.Join(values, ""), ",")...)
 		default:
 			e.given[name] = true
 		}
@@ -134,6 +144,17 @@ func (s *scheduler) Check(r grid.Resources) error {
 			r.Queue, r.Account)
 	}
 	return nil
+}
+
+// Replacing returns the submit argument that fixes the job's CPUs or its GPUs, if those are asked for.
+func (s *scheduler) Replacing(r grid.Resources) string {
+	switch e, _ := parseExtras(r.SubmitArgs); { // Check has passed them
+	case r.CPUs > 0 && e.slots != "":
+		return "-pe " + e.pe + " " + e.slots
+	case r.GPUs > 0 && e.gpus != "":
+		return "-l " + e.gpus
+	}
+	return ""
 }
 
 // slotCount is the least number that the job gets.

@@ -20,7 +20,7 @@ func (s *scheduler) Cancel(ctx context.Context, ids []grid.JobID) error {
 		return nil
 	}
 	asked := backend.Among(ids)
-	jobs, err := s.qstat(ctx, backend.TokensOf(ids), ids)
+	_, jobs, err := s.qstat(ctx, backend.TokensOf(ids), ids)
 	if err != nil {
 		return err
 	}

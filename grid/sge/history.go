@@ -92,9 +92,10 @@ func (s *scheduler) qacct(ctx context.Context, ids []grid.JobID, args ...string)
 	}
 	ours, known := backend.TokensOf(ids), s.memory.recall(ids)
 	jobs, err := parseHistory(result.Stdout, question{
-		known: known,
-		token: func(r record) string { return r.tokenOf(ours, known) },
-		asked: backend.Among(ids),
+		known:       known,
+		addSettings: func(r record) error { return s.addSettings(ctx, r) },
+		token:       func(r record) string { return r.tokenOf(ours, known) },
+		asked:       backend.Among(ids),
 		deleted: func(id grid.JobID) bool {
 			_, deleted := s.deleted.Load(id)
 			return deleted
@@ -141,6 +142,7 @@ type question struct {
 	token          func(record) string   // "" for a stranger's
 	known          map[string]submission // by token
 	asked, deleted func(grid.JobID) bool
+	addSettings    func(record) error
 }
 
 // parseHistory gives the last record of each job that was asked for.
@@ -166,13 +168,16 @@ func parseHistory(text string, q question) ([]grid.Job, error) {
 		}
 		// Open Cluster Scheduler prints no category.
 		r["category"] = cmp.Or(r["category"], q.known[token].requests, r["submit_cmd_line"])
+		if err := q.addSettings(r); err != nil {
+			return nil, err
+		}
 		j, err := r.job(id, q.deleted(id))
 		if err != nil {
 			return nil, err
 		}
 		j.Restarted = j.Restarted || ran[id]
 		// The parts of a parallel job have records that come before its own, and look like it.
-		ran[id] = j.Restarted || r["start_time"] != "-/-" && r["granted_pe"] == "NONE"
+		ran[id] = j.Restarted || r["start_time"] != "-/-" && !r.mayBePart()
 		if i, again := places[id]; again {
 			jobs[i] = j
 		} else {

@@ -15,31 +15,32 @@ import (
 
 func (s *scheduler) List(ctx context.Context, prefix string, expected []grid.JobID) ([]grid.Job, error) {
 	s.memory.forget(prefix, expected)
-	jobs, err := s.qstat(ctx, func(token string) bool { return strings.HasPrefix(token, prefix) }, expected)
+	l, jobs, err := s.qstat(ctx, func(token string) bool { return strings.HasPrefix(token, prefix) }, expected)
 	if err != nil {
 		return nil, err
 	}
 	if err := s.explainErrors(ctx, jobs); err != nil {
 		return nil, err
 	}
+	s.markHopeless(ctx, l, jobs)
 	return jobs, nil
 }
 
 // qstat lists by queue, which shows the states of the queues at no further cost.
-func (s *scheduler) qstat(ctx context.Context, ours func(token string) bool, expected []grid.JobID) ([]grid.Job, error) {
+func (s *scheduler) qstat(ctx context.Context, ours func(token string) bool, expected []grid.JobID) (listing, []grid.Job, error) {
 	l, err := s.listing(ctx, "-f", "-r")
 	if err != nil {
-		return nil, err
+		return l, nil, err
 	}
 	renamed, err := s.findRenamed(ctx, l, ours, expected)
 	if err != nil {
-		return nil, err
+		return l, nil, err
 	}
 	l.restoreNames(renamed)
 	if l.spansHosts(ours) { // only the plain form says which of a job's hosts runs its script
 		plain, err := s.listing(ctx)
 		if err != nil {
-			return nil, err
+			return l, nil, err
 		}
 		plain.restoreNames(renamed)
 		l.Running = plain.Running
@@ -48,14 +49,14 @@ func (s *scheduler) qstat(ctx context.Context, ours func(token string) bool, exp
 	l.lacksEmptyQueues = s.hidesEmptyQueues
 	jobs, err := l.jobs(ours)
 	if err != nil {
-		return nil, fmt.Errorf("qstat: %w", err)
+		return l, nil, fmt.Errorf("qstat: %w", err)
 	}
 	for _, j := range jobs {
 		if j.Phase == grid.Unknown {
 			s.unknown.Note(j.State)
 		}
 	}
-	return jobs, nil
+	return l, jobs, nil
 }
 
 // noteRequests keeps the limits of our jobs, as a site's verifier or qalter may have changed them.
@@ -103,6 +104,10 @@ type row struct {
 		Name  string `xml:"name,attr"`
 		Value string `xml:",chardata"`
 	} `xml:"hard_request"`
+	Parallel struct {
+		Name  string `xml:"name,attr"`
+		Slots string `xml:",chardata"`
+	} `xml:"requested_pe"`
 }
 
 type listing struct {

@@ -24,21 +24,46 @@ var (
 )
 
 // findEnvironment keeps the slots on one host, unless they are for processes of one CPU each.
-func (s *scheduler) findEnvironment(ctx context.Context, r grid.Resources) (string, error) {
+func (s *scheduler) findEnvironment(ctx context.Context, r grid.Resources, queues []string) (string, error) {
 	all, err := s.listEnvironments(ctx)
 	if err != nil {
 		return "", err
 	}
+	offered, err := s.offeredBy(ctx, queues)
+	if err != nil {
+		return "", err
+	}
+	usable := slices.DeleteFunc(slices.Clone(all), func(e environment) bool { return !offered[e.name] })
 	choices := [][]string{{oneHost}}
 	if r.Tasks > 1 && r.CPUs <= 1 && r.Nodes == 0 {
 		choices = [][]string{{"$fill_up", "$round_robin"}, {oneHost}}
 	}
-	for _, rules := range choices {
-		if i := slices.IndexFunc(all, func(e environment) bool { return slices.Contains(rules, e.rule) }); i >= 0 {
-			return all[i].name, nil
+	for _, among := range [][]environment{usable, all} { // the site may hide its queues, or add one later
+		for _, rules := range choices {
+			if i := slices.IndexFunc(among, func(e environment) bool { return slices.Contains(rules, e.rule) }); i >= 0 {
+				return among[i].name, nil
+			}
 		}
 	}
 	return "", errNoEnvironment
+}
+
+// offeredBy gives the environments that these queues have on any host. No queues means all.
+func (s *scheduler) offeredBy(ctx context.Context, queues []string) (map[string]bool, error) {
+	all, err := s.show(ctx, "-sq", "*")
+	offered := map[string]bool{}
+	for _, q := range all {
+		if len(queues) == 0 || slices.ContainsFunc(queues, func(request string) bool {
+			pattern, _, _ := strings.Cut(request, "@")
+			return mayName(pattern, q["qname"])
+		}) {
+			// A list reads as in "make smp,[@big=smp mpi]".
+			for _, name := range strings.FieldsFunc(q["pe_list"], func(c rune) bool { return strings.ContainsRune(" ,[=]", c) }) {
+				offered[name] = true
+			}
+		}
+	}
+	return offered, err
 }
 
 // listEnvironments asks qconf once, not counting failures.

@@ -28,7 +28,10 @@ func all[T any](T) bool  { return true }
 func none[T any](T) bool { return false }
 
 func everything(deleted func(grid.JobID) bool) question {
-	return question{token: func(r record) string { return r["jobname"] }, asked: all[grid.JobID], deleted: deleted}
+	return question{
+		token: func(r record) string { return r["jobname"] }, asked: all[grid.JobID], deleted: deleted,
+		addSettings: func(record) error { return nil },
+	}
 }
 
 func listed(text string) ([]grid.Job, error) {

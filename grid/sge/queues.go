@@ -14,6 +14,7 @@ import (
 type instance struct {
 	Name  string `xml:"name"`
 	State string `xml:"state"`
+	Slots int    `xml:"slots_total"`
 	Jobs  []row  `xml:"job_list"`
 }
 

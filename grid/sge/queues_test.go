@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -67,6 +68,46 @@ func TestAJobOnSeveralHostsGoesByTheOneThatRunsItsScript(t *testing.T) {
 	require.Len(t, jobs, 1)
 	assert.Equal(t, "two", jobs[0].Host)
 	assert.False(t, jobs[0].Unreachable)
+}
+
+// later makes the scheduler take more time to have passed.
+func later(s grid.Scheduler, by time.Duration) {
+	then := s.(*scheduler).now().Add(by)
+	s.(*scheduler).now = func() time.Time { return then }
+}
+
+func TestAPendingRequestIsVerifiedSeldom(t *testing.T) {
+	d := standIn(t)
+	s := open(t)
+	waiting := jobXML("qw", "") + strings.Replace(jobXML("qw", ""), "7", "8", 1)
+	d.Fault(t, "qstat", "echo '"+listingXML("a.q@one:", "<slots_total>1</slots_total>", waiting)+"'; exit 0")
+	callsAfter := func(wait time.Duration) int {
+		later(s, wait)
+		_, err := s.List(t.Context(), "t-", nil)
+		require.NoError(t, err)
+		return len(d.Calls(t, "qalter"))
+	}
+	assert.Equal(t, []int{0, 1, 1}, []int{callsAfter(0), callsAfter(verifyAfter), callsAfter(keepAnswers / 2)})
+	d.Fault(t, "qalter", failing("verification: no suitable queues"))
+	assert.Equal(t, []int{2, 3, 3}, []int{callsAfter(keepAnswers / 2), callsAfter(0), callsAfter(keepAnswers / 2)}, "one job at a poll")
+}
+
+func TestOnlyAJobThatCanNeverStartIsHopeless(t *testing.T) {
+	l := startLab(t)
+	l.Run(t, "qconf", "-mattr", "queue", "h_rt", "60", "all.q")
+	for request, want := range map[string]string{
+		"-l h_rt=61": "(-l h_rt=61) cannot run", "-pe smp 9999": `cannot run in PE "smp"`, "-l arch=none": "offers only",
+		"-l h_rt=60": "", "-l mem_free=1M": "", "-pe smp 2 -l mem_free=1M": "",
+	} {
+		f := conformance.NewFixture(t, open(t))
+		ids := f.SubmitWith(1, request, "-a 206801010000") // which keeps it pending
+		assert.Equal(t, grid.NoObstacle, f.List(ids)[ids[0]].Obstacle, "it has only just come")
+		later(f.Scheduler, verifyAfter)
+		job := f.List(ids)[ids[0]]
+		assert.Equal(t, grid.Pending, job.Phase, request)
+		assert.Equal(t, want != "", job.Obstacle == grid.Hopeless, request)
+		assert.Contains(t, job.Diagnosis, want)
+	}
 }
 
 func TestStuckJobsOnTheLab(t *testing.T) {

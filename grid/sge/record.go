@@ -33,7 +33,18 @@ const (
 const (
 	bySignal = 128
 	killed   = bySignal + 9
+	// Grid Engine sends SIGUSR1 at s_rt and, to a job with -notify, SIGUSR2 before a kill.
+	warned, notified = bySignal + 10, bySignal + 12
 )
+
+// ofQueue begins the keys under which a record is given its queue's limits.
+const ofQueue = "queue "
+
+func (r record) mayHaveMetLimit() bool {
+	var status int
+	_, _ = fmt.Sscanf(r["exit_status"], "%d", &status) // job reports a bad one
+	return status == killed || status == warned || status == notified
+}
 
 func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 	var failed, status int
@@ -49,10 +60,13 @@ func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 	if failed != notFailed {
 		j.State = command.OneLine("failed " + r["failed"])
 	}
+	limit, use := r.limitReached(limitSlack)
 	// With any other failure the status is not the script's: a job that never started has 0.
 	switch {
 	case (failed == notFailed || failed == limitEnforced) && status == 0 && r.lacksUsage():
 		j.Ending, j.Reason = grid.NodeFailure, "it was removed by force, with no word from its host"
+	case (failed == notFailed || failed == afterJob) && (status == warned || status == notified) && limit == grid.TimeLimit:
+		j.Ending, j.Reason = limit, use // a script that catches the signal exits with its code, and has not "failed"
 	case failed == notFailed && r.mayBePart():
 	case failed == notFailed, failed == applicationError && status == 100:
 		j.Ending, j.Code = grid.Exited, status
@@ -61,7 +75,7 @@ func (r record) job(id grid.JobID, deleted bool) (grid.Job, error) {
 	case failed == rescheduling, failed == migrating:
 		j.Ending, j.Restarted = grid.Preempted, true
 	case failed == limitEnforced:
-		j.Ending, j.Reason = r.limitReached(limitSlack)
+		j.Ending, j.Reason = limit, use
 	case timeEnforced().MatchString(j.State): // some descendants name the limit
 		j.Ending = grid.TimeLimit
 	case memoryEnforced().MatchString(j.State):
@@ -113,17 +127,16 @@ func (r record) lacksUsage() bool {
 // Such a record is written before the job's own, and only a pe_taskid tells the two apart.
 func (r record) mayBePart() bool { return r["granted_pe"] != "NONE" && r["pe_taskid"] == "" }
 
-// limitReached names a limit only when the job's use reached that one of its requests and not the
-// other. The time may fall short by slack. A queue's own limits are not in the record.
+// limitReached names a limit only when the job's use reached that one and not the other. The time may fall short by slack.
 func (r record) limitReached(slack time.Duration) (grid.Ending, string) {
 	slots, _ := strconv.ParseInt(r["slots"], 10, 16)
 	ran, peak := parseTime(r["ru_wallclock"]), parseSize(r["maxvmem"])
-	memory, kind := parseSize(r.request("h_vmem"))*max(slots, 1), "virtual"
-	if resident := parseSize(r.request("h_rss")) * max(slots, 1); resident > 0 && parseSize(r["maxrss"]) >= resident {
+	memory, kind := parseSize(r.limit("h_vmem"))*max(slots, 1), "virtual"
+	if resident := parseSize(r.limit("h_rss")) * max(slots, 1); resident > 0 && parseSize(r["maxrss"]) >= resident {
 		memory, kind, peak = resident, "resident", parseSize(r["maxrss"])
 	}
-	limit := parseTime(r.request("h_rt"))
-	if soft := parseTime(r.request("s_rt")); soft > 0 && (limit == 0 || soft < limit) {
+	limit := parseTime(r.limit("h_rt"))
+	if soft := parseTime(r.limit("s_rt")); soft > 0 && (limit == 0 || soft < limit) {
 		limit = soft
 	}
 	overMemory := memory > 0 && peak >= memory
@@ -137,15 +150,15 @@ func (r record) limitReached(slack time.Duration) (grid.Ending, string) {
 	return grid.Signalled, use + "; the record does not show which limit it reached"
 }
 
-// request is the job's hard request for a resource, from a category such as "-q all.q -l h_rt=3,h_vmem=1G".
-func (r record) request(resource string) string {
+// limit is the job's hard request for a resource, from a category such as "-q all.q -l h_rt=3,h_vmem=1G", or else its queue's limit.
+func (r record) limit(resource string) string {
 	hard, _, _ := strings.Cut(r["category"], "-soft")
 	for word := range strings.FieldsSeq(strings.ReplaceAll(hard, ",", " ")) {
 		if value, found := strings.CutPrefix(word, resource+"="); found {
 			return value
 		}
 	}
-	return ""
+	return r[ofQueue+resource]
 }
 
 var (

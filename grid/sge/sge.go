@@ -4,8 +4,10 @@ package sge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/gridexec/gridexec/grid"
 	"github.com/gridexec/gridexec/grid/internal/backend"
@@ -27,6 +29,11 @@ type scheduler struct {
 
 	mu           sync.Mutex
 	environments []environment // nil until qconf has named some
+	shown        map[string]shown
+
+	verifying sync.Mutex
+	waiting   map[string]*waiting // by request
+	now       func() time.Time
 }
 
 // New returns the back end for the Grid Engine cell that this machine's commands talk to. When
@@ -47,6 +54,9 @@ func New(ctx context.Context, o grid.Options) (grid.Scheduler, error) {
 		memoryMode: o.MemoryMode,
 		env:        command.QueryEnviron(),
 		unknown:    backend.UnknownStates{Logger: o.Logger},
+		shown:      map[string]shown{},
+		waiting:    map[string]*waiting{},
+		now:        time.Now,
 	}
 	s.submitEnv = submitEnviron(s.env)
 	if err := s.identify(ctx); err != nil {
@@ -101,4 +111,9 @@ func (s *scheduler) query(ctx context.Context, argv ...string) (command.Result, 
 		err = result.Failure(argv[0])
 	}
 	return result, err
+}
+
+// mayPass says that a query failed for want of an answer, so that asking again may help.
+func mayPass(ctx context.Context, err error) bool {
+	return err != nil && (ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || linkTrouble().MatchString(err.Error()))
 }

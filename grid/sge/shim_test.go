@@ -23,7 +23,7 @@ func failing(text string) string  { return "echo '" + text + "' >&2; exit 1" }
 
 // standIn answers for every command, so that no real one is reached.
 func standIn(t *testing.T) shim.Dir {
-	commands := []string{"qsub", "qstat", "qdel", "qacct", "qconf"}
+	commands := []string{"qsub", "qstat", "qdel", "qacct", "qconf", "qalter"}
 	d := shim.Install(t, t.TempDir(), commands...)
 	t.Setenv("PATH", string(d)+":"+os.Getenv("PATH"))
 	t.Setenv("SGE_ROOT", t.TempDir())
@@ -110,7 +110,7 @@ func TestAParallelEnvironmentIsFoundOnce(t *testing.T) {
 		require.Equal(t, grid.Accepted, s.Submit(t.Context(), r).Outcome)
 	}
 	assert.Contains(t, d.Calls(t, "qsub")[2], "-pe threaded 2")
-	assert.Len(t, d.Calls(t, "qconf"), 1+4)
+	assert.Len(t, d.Calls(t, "qconf"), 1+4+1)
 }
 
 func TestSyncIsSeenInADefaultRequestFile(t *testing.T) {
@@ -188,6 +188,49 @@ func TestTheRecordsOfDescendantsExplainAKill(t *testing.T) {
 		require.Len(t, jobs, 1)
 		assert.Equal(t, c.want, jobs[0].Ending, c.fields)
 		assert.Equal(t, c.byOwnUser, jobs[0].ByOwnUser, c.fields)
+	}
+}
+
+func TestAQueuesOwnLimitsExplainAKill(t *testing.T) {
+	d := standIn(t)
+	s := open(t)
+	d.Fault(t, "qconf", failing("error: commlib error: got select error (Connection refused)"))
+	d.Fault(t, "qacct", killedJob("qname a.q"))
+	_, err := s.History(t.Context(), seven)
+	require.Error(t, err, "a verdict must wait for the limits")
+
+	d.Fault(t, "qconf", `printf 'qname a.q\nhostname %s\nh_rt INFINITY\n%s\n' hard 'h_rt 0:0:5' soft 's_rt 5' small 'h_vmem 999' long 's_rt 60'; exit 0`)
+	for _, c := range []struct {
+		fields []string
+		want   grid.Ending
+	}{
+		{[]string{"hostname hard"}, grid.TimeLimit},
+		{[]string{"hostname hard", "failed 37"}, grid.TimeLimit},
+		{[]string{"hostname hard", "exit_status 140"}, grid.TimeLimit},
+		{[]string{"hostname soft", "exit_status 138"}, grid.TimeLimit},
+		{[]string{"hostname soft", "exit_status 138", "failed 0"}, grid.TimeLimit},
+		{[]string{"hostname long", "exit_status 138", "failed 0", "category -l s_rt=5"}, grid.TimeLimit},
+		{[]string{"hostname long", "exit_status 138", "failed 0", "granted_pe NONE"}, grid.Exited},
+		{[]string{"hostname long"}, grid.Signalled},
+		{[]string{"hostname small", "failed 37"}, grid.OutOfMemory},
+	} {
+		d.Fault(t, "qacct", killedJob(append(c.fields, "qname a.q")...))
+		jobs, err := s.History(t.Context(), seven)
+		require.NoError(t, err)
+		assert.Equal(t, c.want, jobs[0].Ending, c.fields)
+	}
+	assert.Len(t, d.Calls(t, "qconf"), 2, "the answer is kept")
+}
+
+func TestARecordIsTheJobsOwnWhereItsPartsHaveNone(t *testing.T) {
+	d := standIn(t)
+	s := open(t)
+	d.Fault(t, "qconf", `printf 'pe_name %s\ncontrol_slaves %s\naccounting_summary %s\n' "$2" "${2%-*}" "${2#*-}"; exit 0`)
+	for name, want := range map[string]grid.Ending{"FALSE-FALSE": grid.Exited, "TRUE-TRUE": grid.Exited, "TRUE-FALSE": grid.Unexplained} {
+		d.Fault(t, "qacct", killedJob("failed 0", "exit_status 143", "granted_pe "+name))
+		jobs, err := s.History(t.Context(), seven)
+		require.NoError(t, err)
+		assert.Equal(t, want, jobs[0].Ending, name)
 	}
 }
 

@@ -3,7 +3,6 @@ package sge
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -28,8 +27,11 @@ func (s *scheduler) Submit(ctx context.Context, r grid.Request) grid.Receipt {
 	}
 	e, _ := parseExtras(r.Resources.SubmitArgs) // screened above
 	if e.pe == "" && e.slotCount(r.Resources) > 1 {
+		if e.queues == nil && r.Resources.Queue != "" {
+			e.queues = strings.Split(r.Resources.Queue, ",")
+		}
 		var err error
-		if e.pe, err = s.findEnvironment(ctx, r.Resources); err != nil {
+		if e.pe, err = s.findEnvironment(ctx, r.Resources, e.queues); err != nil {
 			return refuseSlots(ctx, err)
 		}
 	}
@@ -65,7 +67,7 @@ func submitEnviron(env []string) []string {
 func (s *scheduler) Inherited() []string { return jobenv.Without(s.submitEnv, "LD_LIBRARY_PATH") }
 
 func refuseSlots(ctx context.Context, err error) grid.Receipt {
-	if ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || linkTrouble().MatchString(err.Error()) {
+	if mayPass(ctx, err) {
 		return grid.Receipt{Outcome: grid.RefusedForNow, Message: err.Error()}
 	}
 	return grid.Receipt{Outcome: grid.Refused, Message: "several CPUs need a parallel environment, and none was found: " +
