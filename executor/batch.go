@@ -37,6 +37,8 @@ type batch struct {
 	envFile []byte
 	cwd     string
 	cwdErr  error
+	// packSlots is Config.PackSlots.
+	packSlots int
 
 	// nameOf gives the name of a task that was read, and named says whether its caller gave it that.
 	nameOf func(i int) string
@@ -95,6 +97,9 @@ func (b *batch) read(tasks TaskList, scheduler grid.Scheduler, take func(core.Ne
 			if shared = settings[s]; shared == nil {
 				asked := s.Resources()
 				if err := cmp.Or(t.checkSettings(asked), scheduler.Check(asked)); err != nil {
+					return invalid(err)
+				}
+				if err := checkSlots(scheduler, asked, b.packSlots); err != nil {
 					return invalid(err)
 				}
 				shared = new(s)

@@ -28,6 +28,8 @@ type Run struct {
 	// owner is nil for a run that is only attached.
 	owner *engine.Engine
 	logs  *logQueue
+	// packSlots is Config.PackSlots.
+	packSlots int
 }
 
 // Open creates or resumes a run, and owns it until Close. The context bounds only the opening.
@@ -74,7 +76,7 @@ func openRun(ctx context.Context, cfg Config, owned func()) (*Run, error) {
 	if isNew && cfg.Scheduler == "" && cfg.Backend == nil {
 		cfg.warnOfUnusedCluster(ctx)
 	}
-	return &Run{view: owner.View, owner: owner, logs: log.queue}, nil
+	return &Run{view: owner.View, owner: owner, logs: log.queue, packSlots: cfg.PackSlots}, nil
 }
 
 // Attach opens a run without owning it, for its status, its logs or a cancel. It works while
