@@ -10,6 +10,7 @@ import (
 	"github.com/gridexec/gridexec/executor/internal/core"
 	"github.com/gridexec/gridexec/executor/internal/ledger"
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/backends"
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/paths"
 	"github.com/gridexec/gridexec/internal/rundir"
@@ -72,7 +73,7 @@ func (c Config) limits(traits grid.Traits, run *ledger.Ledger) core.Config {
 		Label: c.Label, MemoryMode: c.memoryMode(run), Hold: c.Hold, Gather: c.Gather, Poll: cmp.Or(c.Poll, poll),
 		Pack: c.Pack, Lanes: c.PackSlots, KeepOnlyFailed: c.KeepOnlyFailed || c.KeepLog, KeepLog: c.KeepLog,
 		MaxFailures: c.MaxFailures, MaxFirstFailures: c.MaxFirstFailures,
-		DefaultQueueSize: c.QueueSize == 0,
-		QueueSize:        cmp.Or(c.QueueSize, defaults.QueueSize), MarkerTimeout: cmp.Or(c.MarkerTimeout, defaults.MarkerTimeout),
+		DefaultQueueSize: c.QueueSize == 0, LimitsAddressSpace: backends.Named(traits.Name).LimitsAddressSpace && c.memoryMode(run) != grid.MemoryUnsent,
+		QueueSize: cmp.Or(c.QueueSize, defaults.QueueSize), MarkerTimeout: cmp.Or(c.MarkerTimeout, defaults.MarkerTimeout),
 	}
 }

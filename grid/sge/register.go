@@ -3,7 +3,10 @@ package sge
 import "github.com/gridexec/gridexec/internal/backends"
 
 func init() {
-	backends.Register(backends.Backend{Name: schedulerName, Title: "Grid Engine", Rank: 40, New: New, After: after, Variables: variables, Questions: questions, History: historyQuestion})
+	backends.Register(backends.Backend{
+		Name: schedulerName, Title: "Grid Engine", Rank: 40, New: New, After: after, SuspendsOnlyGroup: true, LimitsAddressSpace: true,
+		Variables: variables, Questions: questions, History: historyQuestion,
+	})
 }
 
 const schedulerName = "sge"

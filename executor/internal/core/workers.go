@@ -102,7 +102,7 @@ func (c *Core) suitWorker(jobs [][]*ledger.Task) bool {
 	env := jobs[0][0].Settings.EnvHash
 	return c.workers.state == workerReady && !slices.ContainsFunc(slices.Concat(jobs...), func(t *ledger.Task) bool {
 		s := t.Settings
-		return s.EnvHash != env || c.cfg.BeatInterval(s) > 0 || s.Container != "" || s.Scratch
+		return s.EnvHash != env || c.cfg.BeatInterval(s) > 0 || s.Container != "" || s.Scratch || s.Memory > 0 && c.cfg.LimitsAddressSpace
 	})
 }
 

@@ -61,8 +61,9 @@ func (e *Engine) script(a core.SubmitJobs, dirsMade bool, inheritedEnv string) [
 		Dir: e.Dir, RunID: e.ID, Traits: e.Scheduler.Traits(), Lanes: a.Lanes, Window: a.Window, DirsMade: dirsMade,
 		InheritedEnv: inheritedEnv, Link: string(linkOf(a).Name), LinkTarget: string(linkOf(a).Target),
 	}
-	variables, task := backends.Named(s.Traits.Name).Variables, a.Jobs[0][0].Settings.Resources()
-	s.HostVariable = variables.Host
+	backend := backends.Named(s.Traits.Name)
+	variables, task := backend.Variables, a.Jobs[0][0].Settings.Resources()
+	s.HostVariable, s.SuspendsOnlyGroup, s.LimitsAddressSpace = variables.Host, backend.SuspendsOnlyGroup, backend.LimitsAddressSpace
 	if a.Lanes > 1 || a.FillsJob {
 		s.SlotVariables = variables.ForSlot(task)
 	}

@@ -71,6 +71,7 @@ func appendSource(out []byte, s Submit) []byte {
 	add(len(s.Traits.JobVariables)+len(s.SlotVariables) > 0, part["variables"])
 	add(s.InheritedEnv != "", part["site"])
 	add(s.Link != "", part["link"])
+	add(s.SuspendsOnlyGroup, part["suspend"])
 	add(s.Traits.JobCgroup != "", part["cgroup"]+part["steps"])
 	add(n.outputs, part["outputs"])
 	add(n.pack, part["pack"])

@@ -49,6 +49,8 @@ type Submit struct {
 	Link, LinkTarget string
 	// HostVariable names the variable in which the scheduler gives its own name for a job's node, if there is one.
 	HostVariable string
+	// SuspendsOnlyGroup and LimitsAddressSpace are those of the scheduler's backends.Backend.
+	SuspendsOnlyGroup, LimitsAddressSpace bool
 	// SlotVariables holds the entries, as NAME=VALUE, that tell a task in one of several lanes what its share of the job is.
 	SlotVariables []string
 	// Worker is set if the worker runs the jobs. Their attempts then have one environment file, and no rules.
@@ -111,15 +113,19 @@ var standard = settings{
 
 func ms(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
+// flag is how bash is told yes or no.
+func flag(on bool) string {
+	if on {
+		return "1"
+	}
+	return ""
+}
+
 // Script gives the grid.Request.Script of a submit.
 func Script(s Submit) []byte { return standard.script(s) }
 
 func (c settings) script(s Submit) []byte {
 	out := appendSource(make([]byte, 0, 16<<10), s)
-	dirsMade := ""
-	if s.DirsMade {
-		dirsMade = "1"
-	}
 	if s.Traits.NoQueue {
 		c.loneWait = c.packedWait
 	}
@@ -128,7 +134,9 @@ func (c settings) script(s Submit) []byte {
 		{"run_id", s.RunID},
 		{"lanes", strconv.Itoa(max(s.Lanes, 1))},
 		{"window", ms(max(s.Window, 0) + time.Millisecond - 1)},
-		{"dirs_made", dirsMade},
+		{"dirs_made", flag(s.DirsMade)},
+		{"relays_suspension", flag(s.SuspendsOnlyGroup)},
+		{"limits_address_space", flag(s.LimitsAddressSpace)},
 		{"inherited_env", s.InheritedEnv},
 		{"dir_variables", strings.Join(s.Traits.DirVariables, " ")},
 		{"host_variable", cmp.Or(s.HostVariable, "HOSTNAME")},

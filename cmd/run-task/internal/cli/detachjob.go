@@ -12,12 +12,16 @@ import (
 	"github.com/gridexec/gridexec/cmd/run-task/internal/ownerjob"
 	"github.com/gridexec/gridexec/executor"
 	"github.com/gridexec/gridexec/grid"
+	"github.com/gridexec/gridexec/internal/backends"
 	"github.com/gridexec/gridexec/internal/defaults"
 	"github.com/gridexec/gridexec/internal/options"
 )
 
 // submitPause is the longest time between two tries of an owner's job. Three then take no longer than a poll.
 const submitPause = 5 * time.Second
+
+// reservedAddressSpace is about what Go's runtime reserves and never uses.
+const reservedAddressSpace = 1 << 30
 
 // ownerJobs is an owner's part in a chain of --detach=job.
 type ownerJobs struct {
@@ -59,9 +63,13 @@ func (o *owner) makeChain(ctx context.Context, schedulerName string) error {
 	if err := scheduler.Check(o.opts.OwnerJob); err != nil {
 		return fmt.Errorf("the owner's job cannot be submitted: %w", err)
 	}
+	resources := o.opts.OwnerJob
+	if backends.Named(scheduler.Traits().Name).LimitsAddressSpace && resources.Memory > 0 {
+		resources.Memory += reservedAddressSpace
+	}
 	o.jobs.chain = &ownerjob.Chain{
 		Dir: o.absDir(), Scheduler: scheduler, Pause: min(cmp.Or(config.Poll, defaults.Poll), submitPause),
-		Template: grid.Request{Resources: o.opts.OwnerJob, Dir: command.Dir, Submitter: command.Submitter()},
+		Template: grid.Request{Resources: resources, Dir: command.Dir, Submitter: command.Submitter()},
 	}
 	return nil
 }
@@ -97,7 +105,7 @@ func (o *owner) replaceOwnerJob(ctx context.Context, run *executor.Run) error {
 			"--on-end=" + o.opts.OnEnd, "--on-failure=" + o.opts.OnFailure}, o.opts.Args(options.LogLevel)),
 	}
 	if err := chain.Start(ctx); err != nil {
-		return fmt.Errorf("%w; no task was submitted; --owner-time, --owner-queue and the like say what that job asks for", err)
+		return fmt.Errorf("%w; no task was submitted; --owner-time, --owner-queue, --owner-submit-arg and the like say what that job asks for", err)
 	}
 	return nil
 }

@@ -89,7 +89,7 @@ func HTML(ctx context.Context, w io.Writer, run *executor.Run, extras *Extras) e
 		return err
 	}
 	b := newBuilder(extras)
-	b.bill = newBill(info)
+	b.bill, b.meter.Scheduler = newBill(info), info.Scheduler
 	if err := each(ctx, run, b.add); err != nil {
 		return err
 	}

@@ -42,7 +42,8 @@ func (u *Usage) noteAmple() {
 func (u *Usage) Suggestion() string {
 	var flags []string
 	need := func(m *measure, margin float64) float64 { return max(m.most*margin, 2*m.outgrown) }
-	if n := int64(need(&u.memory, memoryMargin)); u.memory.worthChanging(float64(roundMemory(n))) && (!u.spread || u.memory.short > 0) {
+	useShowsNeed := !u.spread && !u.limitIsVirtual
+	if n := int64(need(&u.memory, memoryMargin)); u.memory.worthChanging(float64(roundMemory(n))) && (useShowsNeed || u.memory.short > 0) {
 		flags = append(flags, "--mem "+RoundMemory(n))
 	}
 	if d := seconds(need(&u.time, timeMargin)); u.time.worthChanging(roundTime(d).Seconds()) && (!u.checkpoints || u.time.short > 0) {

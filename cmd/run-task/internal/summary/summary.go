@@ -32,9 +32,13 @@ type Summary struct {
 // After an interrupt, cancelled tasks are no news, and are only counted.
 func Gather(ctx context.Context, run *executor.Run, ours func(executor.Status) bool, interrupted bool) (*Summary, error) {
 	s := &Summary{Counts: map[executor.State]int{}}
+	info, err := run.Info(context.WithoutCancel(ctx))
+	if err != nil {
+		return nil, err
+	}
 	var (
 		grouper Grouper
-		meter   Meter
+		meter   = Meter{Scheduler: info.Scheduler}
 		counted []bool
 	)
 	for task, err := range run.List(context.WithoutCancel(ctx)) {

@@ -131,6 +131,15 @@ func TestATaskThatOnlyWaitsForSrunKeepsItsCPUs(t *testing.T) {
 	assert.NotContains(t, m.Usage()[0].Suggestion(), "--cpus")
 }
 
+func TestALimitOnVirtualMemoryIsNotLoweredToWhatWasResident(t *testing.T) {
+	m := Meter{Scheduler: "sge"}
+	m.Add(ran(4096, 17, 10, ""))
+	assert.NotContains(t, m.Usage()[0].Suggestion(), "--mem")
+	m = Meter{Scheduler: "sge"}
+	m.Add(ran(4096, 17, 10, executor.CauseOutOfMemory))
+	assert.Contains(t, m.Usage()[0].Suggestion(), "--mem 8G")
+}
+
 func TestARequestThatWasAmpleIsNotRaised(t *testing.T) {
 	for asked, want := range map[time.Duration]string{5 * time.Minute: "", 70 * time.Second: "", 62 * time.Second: "--time 5m", time.Hour: "--time 5m"} {
 		attempts := ran(50, 50, 1, "")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gridexec/gridexec/cmd/run-task/internal/display"
 	"github.com/gridexec/gridexec/executor"
+	"github.com/gridexec/gridexec/internal/backends"
 	"github.com/gridexec/gridexec/internal/defaults"
 )
 
@@ -21,6 +22,9 @@ const (
 
 // Meter compares what tasks asked for with what they used. Its zero value is ready.
 type Meter struct {
+	// Scheduler is the name of the run's.
+	Scheduler string
+
 	usages    []*Usage
 	byRequest map[request]*Usage
 }
@@ -39,6 +43,8 @@ type Usage struct {
 	spread bool
 	// checkpoints says that some went on from a checkpoint, so no attempt shows how long they take.
 	checkpoints bool
+	// limitIsVirtual says that --mem bounds virtual memory, which may be far above the use that is measured.
+	limitIsVirtual bool
 }
 
 // measure is one resource, in bytes, seconds or CPUs.
@@ -72,6 +78,7 @@ func (m *Meter) Add(attempts []executor.Attempt) {
 		}
 		asked := func(n float64) measure { return measure{leastAsked: n, mostAsked: n} }
 		u = &Usage{memory: asked(float64(r.memory)), time: asked(r.time.Seconds()), cpus: asked(float64(r.cpus))}
+		u.limitIsVirtual = backends.Named(m.Scheduler).LimitsAddressSpace
 		m.byRequest[r], m.usages = u, append(m.usages, u)
 	}
 	u.Tasks++

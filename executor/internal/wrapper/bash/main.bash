@@ -90,6 +90,7 @@ gx_main() {
 	((${#gx_slot_variables[@]} == 0)) || gx_add_slot_variables
 	[[ -z $gx_link ]] || gx_choose_run
 	[[ -z $gx_job_cgroup ]] || gx_find_cgroup
+	[[ -z $gx_relays_suspension ]] || gx_start_relay
 	[[ -z $gx_worker ]] || gx_run_worker
 	if ((gx_count == 1)); then gx_run_one; else gx_run_pack; fi
 }

@@ -7,6 +7,8 @@
 gx_run_worker() {
 	gx_dir=$gx_run/tasks/${gx_fields[1]%% *} gx_env_hash=$gx_worker_env gx_pwd=/
 	gx_look && { [[ -z $gx_unseen ]] || gx_await_files; } || exit 125
+	# The worker reserves over 2 GB of address space, which would be taken from the tasks' limit.
+	[[ -z $gx_limits_address_space || $(ulimit -v) == unlimited ]] || gx_do_without_worker "the job's limit on virtual memory"
 	[[ $gx_worker == /* ]] || gx_worker=$gx_run/$gx_worker
 	[[ -e $gx_worker ]] || gx_refresh "$gx_worker" list
 	gx_command=("$gx_worker" "-run=$gx_run" "-index=$((10#$grid_index))" "-job=$gx_job" "-host=$gx_host" "-parent=$$" "-bash=$BASH")
@@ -26,13 +28,16 @@ gx_run_worker() {
 	# Another architecture, a noexec mount and a tight limit on memory all end here, as do the signals of a program that cannot run.
 	case $gx_code in
 	0 | 125) ;;
-	? | ?? | 12[678] | 132 | 135 | 139)
-		gx_log "$gx_worker cannot run on $gx_host (status $gx_code)"
-		: >"$gx_run/inbox/no-worker"
-		gx_code=125
-		;;
+	? | ?? | 12[678] | 132 | 135 | 139) gx_do_without_worker "status $gx_code" ;;
 	esac
 	exit "$gx_code"
+}
+
+# Ends the job, and tells the owner to send packs that bash runs.
+gx_do_without_worker() {
+	gx_log "$gx_worker cannot run on $gx_host ($1)"
+	: >"$gx_run/inbox/no-worker"
+	exit 125
 }
 
 # Prints a word if it killed any leftover, and the number of each output that one was writing.
