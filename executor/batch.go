@@ -37,8 +37,8 @@ type batch struct {
 	envFile []byte
 	cwd     string
 	cwdErr  error
-	// packSlots is Config.PackSlots.
-	packSlots int
+	// slots is nil unless the tasks are being submitted.
+	slots *slotCheck
 
 	// nameOf gives the name of a task that was read, and named says whether its caller gave it that.
 	nameOf func(i int) string
@@ -99,8 +99,8 @@ func (b *batch) read(tasks TaskList, scheduler grid.Scheduler, take func(core.Ne
 				if err := cmp.Or(t.checkSettings(asked), scheduler.Check(asked)); err != nil {
 					return invalid(err)
 				}
-				if err := checkSlots(scheduler, asked, b.packSlots); err != nil {
-					return invalid(err)
+				if b.slots != nil {
+					b.slots.warnIfStarved(scheduler, asked)
 				}
 				shared = new(s)
 				settings[s] = shared

@@ -28,8 +28,7 @@ type Run struct {
 	// owner is nil for a run that is only attached.
 	owner *engine.Engine
 	logs  *logQueue
-	// packSlots is Config.PackSlots.
-	packSlots int
+	slots *slotCheck
 }
 
 // Open creates or resumes a run, and owns it until Close. The context bounds only the opening.
@@ -76,7 +75,7 @@ func openRun(ctx context.Context, cfg Config, owned func()) (*Run, error) {
 	if isNew && cfg.Scheduler == "" && cfg.Backend == nil {
 		cfg.warnOfUnusedCluster(ctx)
 	}
-	return &Run{view: owner.View, owner: owner, logs: log.queue, packSlots: cfg.PackSlots}, nil
+	return &Run{view: owner.View, owner: owner, logs: log.queue, slots: &slotCheck{count: cfg.PackSlots, log: log}}, nil
 }
 
 // Attach opens a run without owning it, for its status, its logs or a cancel. It works while

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -12,7 +13,7 @@ import (
 	"github.com/gridexec/gridexec/internal/testkit/shim"
 )
 
-func TestASubmitArgumentMustLeaveEnoughForEverySlot(t *testing.T) {
+func TestASubmitArgumentThatLeavesTooLittleForTheSlotsEarnsAWarning(t *testing.T) {
 	commands := []string{"qsub", "qstat", "qdel", "sbatch", "squeue", "scancel", "sinfo"}
 	d := shim.Install(t, t.TempDir(), commands...)
 	t.Setenv("PATH", string(d)+":"+os.Getenv("PATH"))
@@ -27,17 +28,22 @@ func TestASubmitArgumentMustLeaveEnoughForEverySlot(t *testing.T) {
 		{"slurm", "-c8", ""}, {"slurm", "--gres=gpu:4,tmp:1G", ""}, {"slurm", "--exclusive", ""},
 	} {
 		cfg := executor.Config{Dir: filepath.Join(t.TempDir(), "run"), Scheduler: c.scheduler, Pack: 4, PackSlots: 4}
+		log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+		require.NoError(t, err)
+		cfg.Logger = hclog.New(&hclog.LoggerOptions{Output: log, Level: hclog.Warn})
 		tasks := []executor.Task{{Script: "true", Resources: executor.Resources{CPUs: 2, SubmitArgs: []string{c.argument}}}}
-		_, err := executor.Preview(t.Context(), cfg, tasks, executor.SubmitOptions{})
-		if c.lacks == "" {
-			assert.NoError(t, err, c.argument)
-			continue
-		}
-		assert.ErrorContains(t, err, "4 slots need "+c.lacks, c.argument)
 		run, err := executor.Open(t.Context(), cfg)
 		require.NoError(t, err)
 		_, err = run.Submit(t.Context(), tasks, executor.SubmitOptions{})
-		assert.ErrorIs(t, err, executor.ErrInvalid, c.argument)
+		require.NoError(t, err)
 		require.NoError(t, run.Close())
+		require.NoError(t, log.Close())
+		said, err := os.ReadFile(log.Name())
+		require.NoError(t, err)
+		if c.lacks == "" {
+			assert.NotContains(t, string(said), "slots need", c.argument)
+		} else {
+			assert.Contains(t, string(said), "4 slots need "+c.lacks, c.argument)
+		}
 	}
 }

@@ -109,7 +109,7 @@ func (r *Run) submit(ctx context.Context, tasks TaskList, o SubmitOptions) (*led
 	if err != nil {
 		return nil, err
 	}
-	b.Tasks, b.packSlots = ledger.BatchOf(), r.packSlots
+	b.Tasks, b.slots = ledger.BatchOf(), r.slots
 	if err := b.read(tasks, r.owner.Scheduler, b.Tasks.Append, b.Tasks.Name); err != nil {
 		return nil, err
 	}
@@ -170,7 +170,6 @@ func PreviewList(ctx context.Context, cfg Config, tasks TaskList, o SubmitOption
 				b, err = newBatch(ctx, files, tasks, o)
 			}
 			if err == nil {
-				b.packSlots = cfg.PackSlots
 				plan, err = b.compare(l, tasks, scheduler)
 				plan.Scheduler, plan.Removed = scheduler.Traits().Name, removed(view, l, plan.Tasks)
 			}
