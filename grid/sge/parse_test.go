@@ -242,6 +242,12 @@ func TestAWarningThatMadeAJobIsNoRefusal(t *testing.T) {
 	}
 }
 
+func TestARefusalAfterAWarningIsAComplaint(t *testing.T) {
+	const said = "Unable to run job: warning: usr's job is not allowed to run in any queue\nerror: no suitable queues\nExiting.\n"
+	r := parseReply(command.Result{Stderr: said, Code: 1}, nil, 2)
+	assert.True(t, r.Outcome == grid.Uncertain && r.Complained, "%+v", r)
+}
+
 func TestQdelGetsRangesAndMayFindJobsGone(t *testing.T) {
 	var jobs []grid.Job
 	for _, row := range [][2]string{{"8", "5"}, {"7", "4"}, {"7", "1-2"}, {"9", ""}} {

@@ -108,6 +108,15 @@ func TestOnlyAJobThatCanNeverStartIsHopeless(t *testing.T) {
 		assert.Equal(t, want != "", job.Obstacle == grid.Hopeless, request)
 		assert.Contains(t, job.Diagnosis, want)
 	}
+	for slots, want := range map[string]grid.Obstacle{"1": grid.Hopeless, "0": grid.NoObstacle} {
+		l.Run(t, "sh", "-c", `cd "$SGE_ROOT" && printf '{\nname few\nenabled TRUE\nlimit users {*} to slots=%s\n}\n' "$0" >quota && qconf -Arqs quota`, slots)
+		f := conformance.NewFixture(t, open(t))
+		ids := f.SubmitWith(1, "-pe smp 2", "-a 206801010000")
+		f.List(ids)
+		later(f.Scheduler, verifyAfter)
+		assert.Equal(t, want, f.List(ids)[ids[0]].Obstacle, "a quota of %s slots", slots)
+		l.Run(t, "qconf", "-drqs", "few")
+	}
 }
 
 func TestStuckJobsOnTheLab(t *testing.T) {

@@ -145,8 +145,10 @@ func parseReply(result command.Result, err error, count int) grid.Receipt {
 		}
 		return r
 	}
-	return grid.Receipt{Message: strings.TrimSuffix(fmt.Sprintf("qsub exited %d and printed %.200q, not the ID of one array of %d; %s",
-		result.Code, result.Stdout, count, result.Complaint()), "; ")}
+	message := fmt.Sprintf("qsub exited %d and printed %.200q, not the ID of one array of %d; %s", result.Code, result.Stdout, count, result.Complaint())
+	// A warning may come before a refusal, which shows as a failure that repeats and makes no job.
+	namesNoJob := len(ids) == 0 && !strings.Contains(said, "has been submitted")
+	return grid.Receipt{Message: strings.TrimSuffix(message, "; "), Complained: namesNoJob && result.Code != tryAgain && backend.Complained(result.Code, said)}
 }
 
 // classify leaves uncertain whatever it does not recognise.

@@ -14,8 +14,9 @@ import (
 	"github.com/gridexec/gridexec/internal/lazy"
 )
 
-// verifyAfter is how long a request must have been pending before qmaster is asked about it. Most start sooner.
-const verifyAfter = 10 * time.Second
+// verifyAfter is how long a request must have been pending before qmaster is asked about it.
+// It is within the time for which --detach=job watches the owner's first job.
+const verifyAfter = 4 * time.Second
 
 // waiting is what is known of the pending jobs that make one request.
 type waiting struct {
@@ -57,7 +58,8 @@ func (s *scheduler) markHopeless(ctx context.Context, l listing, jobs []grid.Job
 		if !asked && !now.Before(w.askAt) && now.Sub(w.hopeless[r.Number].found) > keepAnswers {
 			asked = true
 			result, _ := s.run(ctx, "qalter", "-w", "v", r.Number) // it changes nothing, and a failure proves nothing
-			if why := whyHopeless(result.Stdout + result.Stderr); why != "" {
+			said := result.Stdout + result.Stderr
+			if why := whyHopeless(said); why != "" && !s.mayBeDrainedByQuota(ctx, said) {
 				w.hopeless[r.Number] = finding{why, now}
 			} else {
 				clear(w.hopeless)
@@ -89,9 +91,21 @@ func (r row) canBeVerified(instances []instance) bool {
 
 var (
 	cannotRun = lazy.Regexp(`(?m)^Job \d+ (.*)$`)
+	quotaSet  = lazy.Regexp(`in rule "?(\w[^/"\s]*)`)
+	noSlots   = lazy.Regexp(`\bslots=0\b`)
 	// A load value, or any value of a host that has yet to boot, is an unknown resource. Sites drain a host by taking its slots.
 	mayChange = backend.AnyOf(`unknown resource`, `:slots=0\b`)
 )
+
+// mayBeDrainedByQuota reports whether an answer blames a quota that allows no slots, as sites set for maintenance.
+func (s *scheduler) mayBeDrainedByQuota(ctx context.Context, said string) bool {
+	m := quotaSet().FindStringSubmatch(said)
+	if m == nil {
+		return false
+	}
+	rules, err := s.query(ctx, "qconf", "-srqs", m[1])
+	return err != nil || noSlots().MatchString(rules.Stdout)
+}
 
 // whyHopeless reads the answer of qalter -w v. It is empty if the job may yet run.
 func whyHopeless(said string) string {
