@@ -14,15 +14,18 @@ var resourceOption = lazy.Regexp(`(?:^| )-l ?(\S+)`)
 
 // parseDemand reads the -l options among the arguments of qsub. A later one replaces an earlier one.
 func parseDemand(arguments string) demand {
-	asked := demand{}
+	asked, chunks := demand{}, ""
 	for _, m := range resourceOption().FindAllStringSubmatch(arguments, -1) {
 		for _, item := range listItem().FindAllString(m[1], -1) {
 			if name, amount, _ := strings.Cut(item, "="); name == "select" {
-				asked.addChunks(amount)
+				chunks = amount
 			} else {
 				asked[name] = parseAmount(amount)
 			}
 		}
+	}
+	if chunks != "" {
+		asked.addChunks(chunks)
 	}
 	return asked
 }

@@ -105,6 +105,7 @@ func TestAnArrayFitsTheQueuesBehindARoutingQueue(t *testing.T) {
 	}
 	assert.EqualValues(t, 2, largest("rq", "user2", ""))
 	assert.EqualValues(t, 2, largest("outer", "user1", "-l select=2:ncpus=1+ncpus=1"), "small takes 6 CPUs")
+	assert.EqualValues(t, 2, largest("outer", "user1", "-l select=1:ncpus=4 -l select=1:ncpus=3"), "the later replaces a site's default")
 	assert.EqualValues(t, 4, largest("outer", "user1", "-l ncpus=7"), "it cannot go to small")
 	s.server["resources_default.ncpus"] = "2"
 	assert.EqualValues(t, 3, largest("outer", "user1", ""))
