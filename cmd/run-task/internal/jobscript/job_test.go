@@ -40,10 +40,10 @@ func TestAFlagWinsOverTheScriptAndTheScriptOverADefault(t *testing.T) {
 }
 
 func TestALaterLineWinsAndAVariableOverTheScript(t *testing.T) {
-	const text = "#SBATCH --time=0 --mem=0 -p short -A mine --reservation=a\n#SBATCH --time=2 --mem=100\n"
+	const text = "#SBATCH --time=0 --mem=0 -p short -A mine --mail-type=END --reservation=a\n#SBATCH --time=2 --mem=100 --mail-type=FAIL\n"
 	job, err := readJob(t, text, "slurm", executor.Task{})
 	require.NoError(t, err)
-	want := executor.Resources{Time: 2 * time.Minute, Memory: 100 << 20, Queue: "short", Account: "mine", SubmitArgs: []string{"--reservation=a"}}
+	want := executor.Resources{Time: 2 * time.Minute, Memory: 100 << 20, Queue: "short", Account: "mine", SubmitArgs: strings.Fields("--mail-type=END --reservation=a --mail-type=FAIL")}
 	assert.Equal(t, want, job.task.Resources)
 
 	for name, value := range map[string]string{"ACCOUNT": "other", "PARTITION": "long", "TIMELIMIT": "9", "RESERVATION": "b", "ARRAY_INX": "1-3", "QOS": "low", "MEM": "1"} {
@@ -51,7 +51,7 @@ func TestALaterLineWinsAndAVariableOverTheScript(t *testing.T) {
 	}
 	job, err = readJob(t, text, "slurm", executor.Task{Resources: executor.Resources{Queue: "flag"}}, "queue")
 	require.NoError(t, err)
-	want.Time, want.Queue, want.Account, want.SubmitArgs = 9*time.Minute, "flag", "other", []string{"--reservation=b"}
+	want.Time, want.Queue, want.Account, want.SubmitArgs = 9*time.Minute, "flag", "other", strings.Fields("--mail-type=END --mail-type=FAIL --reservation=b")
 	assert.Equal(t, want, job.task.Resources)
 	assert.Equal(t, []int{1, 2, 3}, job.Array.Indexes)
 

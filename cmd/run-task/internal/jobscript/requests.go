@@ -27,6 +27,9 @@ func (r request) refusal(path string, why error) error {
 
 // replaces reports whether sbatch would forget an earlier request on meeting this one.
 func (r request) replaces(earlier request) bool {
+	if r.Long == "mail-type" || r.Long == "gres-flags" { // some versions add these up
+		return false
+	}
 	return r.Long == earlier.Long || r.Kind == "memory" && earlier.Kind == "memory"
 }
 
