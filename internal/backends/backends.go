@@ -32,7 +32,7 @@ type Backend struct {
 	TakesSbatchOptions bool
 	// SuspendsOnlyGroup says that it stops only the process group of a job's script.
 	SuspendsOnlyGroup bool
-	// LimitsAddressSpace says that Resources.Memory bounds virtual memory, of which a Go program reserves about 1 GB.
+	// LimitsAddressSpace says that Resources.Memory bounds virtual memory, of which each Go process reserves about 1 GB.
 	LimitsAddressSpace bool
 	Variables          Variables
 	// After, if set, gives the submit arguments that hold a job until the one with this ID and number has ended, in whatever way.

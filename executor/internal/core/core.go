@@ -40,7 +40,7 @@ type Config struct {
 	// Workers says that packs are for the worker, where it can run. OldJobsMayLive says that the
 	// jobs of earlier owners might not run in a work directory that has been prepared for it.
 	Workers, OldJobsMayLive bool
-	// LimitsAddressSpace says that a task's memory bounds the virtual memory of its whole job, of which the worker would take over 2 GB.
+	// LimitsAddressSpace says that a task's memory bounds the virtual memory of its whole job, of which the worker and its guard would take over 2 GB.
 	LimitsAddressSpace bool
 	// packsUnasked says that Pack has been made automatic for the brief tasks of a back end that has no queue.
 	packsUnasked bool

@@ -13,10 +13,10 @@ gx_start_relay() {
 
 # It ends within a second of the job's shell, and leaves nothing stopped.
 gx_relay_suspension() {
-	local gx_comm gx_stat gx_job_group gx_stopped=()
+	local gx_comm gx_stat gx_job_group gx_stopped=() gx_pause=1
 	# A read of a pipe that stays empty is a pause that costs no fork.
 	exec 3<> <(:)
-	while read -r -t 1 -u 3 _ || (($? > 128)); do
+	while read -r -t "$gx_pause" -u 3 _ || (($? > 128)); do
 		eval "$gx_leftovers_source"
 		gx_leftovers_source=
 		gx_wd_read_stat "$$" || break
@@ -25,8 +25,11 @@ gx_relay_suspension() {
 		gx_job_group=${gx_stat[2]}
 		if [[ ${gx_stat[0]} != T ]]; then
 			gx_continue_session
+			gx_pause=1
 		elif ((${#gx_stopped[@]} == 0)); then
 			while gx_stop_session; do :; done
+			# The job's shell will go on before the others, and could take a stopped leftover for an idle one.
+			gx_pause=0.2
 		fi
 	done
 	gx_continue_session

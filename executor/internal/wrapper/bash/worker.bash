@@ -7,7 +7,7 @@
 gx_run_worker() {
 	gx_dir=$gx_run/tasks/${gx_fields[1]%% *} gx_env_hash=$gx_worker_env gx_pwd=/
 	gx_look && { [[ -z $gx_unseen ]] || gx_await_files; } || exit 125
-	# The worker reserves over 2 GB of address space, which would be taken from the tasks' limit.
+	# The worker and its guard reserve over 2 GB of address space, which would be taken from the tasks' limit.
 	[[ -z $gx_limits_address_space || $(ulimit -v) == unlimited ]] || gx_do_without_worker "the job's limit on virtual memory"
 	[[ $gx_worker == /* ]] || gx_worker=$gx_run/$gx_worker
 	[[ -e $gx_worker ]] || gx_refresh "$gx_worker" list
