@@ -27,6 +27,8 @@ const (
 	shortTask = 100 * time.Millisecond
 	// outputDelay is how long a running command's output is held before it gets files, where it can be followed.
 	outputDelay = 2 * time.Second
+	// timeStep is the most that a suspension of the job takes from a task's time, which is counted in such steps.
+	timeStep = 2 * time.Second
 	// lateWait is far more than a timer is late by, unless the worker was stopped or starved.
 	lateWait = 100 * time.Millisecond
 )
@@ -106,7 +108,7 @@ func (t *task) await(s *slot, pid int) *unix.Rusage {
 	}
 	defer time.AfterFunc(longTask, t.attend).Stop()
 	if t.Time > 0 {
-		defer time.AfterFunc(t.Time, func() { t.end(&t.marker.TimeLimit) }).Stop()
+		defer time.AfterFunc(min(t.Time, timeStep), t.keepTime).Stop()
 	}
 	var status unix.WaitStatus
 	var usage unix.Rusage
@@ -130,6 +132,16 @@ func (t *task) await(s *slot, pid int) *unix.Rusage {
 	t.group.set(0, 0)
 	t.guard.tell(-pid)
 	return &usage
+}
+
+// keepTime ends the command at its time limit, of which the first step has passed.
+func (t *task) keepTime() {
+	for left := t.Time - timeStep; left > 0; left -= timeStep {
+		if !t.outlasts(min(left, timeStep)) {
+			return
+		}
+	}
+	t.end(&t.marker.TimeLimit)
 }
 
 // whileRunning calls do unless the command has ended, and keeps it from ending meanwhile.

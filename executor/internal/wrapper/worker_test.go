@@ -406,3 +406,20 @@ func TestADaemonsOOMKillIsNotThatOfALaterTask(t *testing.T) {
 		}
 	}
 }
+
+func TestASuspendedWorkerDoesNotCountThatTime(t *testing.T) {
+	if testing.Short() {
+		t.Skip("the suspension must outlast a time limit")
+	}
+	const limit = 20 * time.Second
+	f := inParallelWithWorker(t, jobtable.KeepLog)
+	j := f.start(Attempt{Script: "echo $PPID >worker; until [[ -e go ]]; do sleep 0.1; done; sleep 0.5", Time: limit}, Attempt{Script: "true"})
+	worker := f.pid("worker")
+	f.eventually("its timer", func() bool { return f.last(0).Kind == rundir.LogStarted })
+	require.NoError(t, syscall.Kill(worker, syscall.SIGSTOP))
+	time.Sleep(limit) // the suspension's length is what is tried
+	require.NoError(t, syscall.Kill(worker, syscall.SIGCONT))
+	f.write(f.in("go"), "")
+	require.Equal(t, 0, j.wait())
+	assert.False(t, f.last(0).Marker.TimeLimit)
+}
