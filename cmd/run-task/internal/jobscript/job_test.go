@@ -46,7 +46,7 @@ func TestALaterLineWinsAndAVariableOverTheScript(t *testing.T) {
 	want := executor.Resources{Time: 2 * time.Minute, Memory: 100 << 20, Queue: "short", Account: "mine", SubmitArgs: strings.Fields("--mail-type=END --reservation=a --mail-type=FAIL")}
 	assert.Equal(t, want, job.task.Resources)
 
-	for name, value := range map[string]string{"ACCOUNT": "other", "PARTITION": "long", "TIMELIMIT": "9", "RESERVATION": "b", "ARRAY_INX": "1-3", "QOS": "low", "MEM": "1"} {
+	for name, value := range map[string]string{"ACCOUNT": "other", "PARTITION": "long", "TIMELIMIT": "9", "RESERVATION": "b", "ARRAY_INX": "1-3", "QOS": "low", "MEM": "1", "MEM_PER_CPU": "1"} {
 		t.Setenv("SBATCH_"+name, value)
 	}
 	job, err = readJob(t, text, "slurm", executor.Task{Resources: executor.Resources{Queue: "flag"}}, "queue")
@@ -54,6 +54,9 @@ func TestALaterLineWinsAndAVariableOverTheScript(t *testing.T) {
 	want.Time, want.Queue, want.Account, want.SubmitArgs = 9*time.Minute, "flag", "other", strings.Fields("--mail-type=END --mail-type=FAIL --reservation=b")
 	assert.Equal(t, want, job.task.Resources)
 	assert.Equal(t, []int{1, 2, 3}, job.Array.Indexes)
+
+	_, err = readJob(t, text, "slurm", executor.Task{Resources: executor.Resources{SubmitArgs: []string{"-a3"}}})
+	require.ErrorContains(t, err, "write its long form, --array=3")
 
 	t.Setenv("SBATCH_TIMELIMIT", "soon")
 	_, err = readJob(t, text, "slurm", executor.Task{})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gridexec/gridexec/internal/backends"
 	"github.com/gridexec/gridexec/internal/sbatch"
 )
 
@@ -53,18 +54,22 @@ func (c Call) requests(text string) (all []request, submitArgs []string, _ error
 	for _, entry := range c.Env {
 		arg, ok := sbatch.OfVariable(entry)
 		r := request{Arg: arg, text: entry}
-		// Any other variable reaches sbatch by itself. The time is needed here, for --signal.
-		needed := arg.Long == "time" || slices.Contains(ofTheScript, arg.Long) || slices.ContainsFunc(all, r.replaces)
+		// Any other variable reaches sbatch by itself, and loses there to another kind of --mem. The time is needed here, for --signal.
+		needed := arg.Long == "time" || slices.Contains(ofTheScript, arg.Long) ||
+			slices.ContainsFunc(all, func(line request) bool { return line.Long == arg.Long })
 		if ok && needed {
 			add(r)
 		}
 	}
 	for words := c.Base.Resources.SubmitArgs; len(words) > 0; {
 		arg, err := sbatch.Next(words)
-		// A short form may be meant for another scheduler's command.
-		if err == nil && slices.Contains(ofTheScript, arg.Long) && strings.HasPrefix(words[0], "--") {
-			add(request{Arg: arg, text: "--submit-arg=" + strings.Join(arg.Words, " ")})
-		} else {
+		r, isOurs := request{Arg: arg, text: "--submit-arg=" + strings.Join(arg.Words, " ")}, err == nil && slices.Contains(ofTheScript, arg.Long)
+		switch {
+		case isOurs && strings.HasPrefix(words[0], "--"):
+			add(r)
+		case isOurs && backends.Named(c.Scheduler).TakesSbatchOptions:
+			return nil, nil, r.refusal(c.Path, fmt.Errorf("write its long form, --%s=%s", arg.Long, arg.Value))
+		default: // elsewhere, a short form is one of that scheduler's options
 			submitArgs = append(submitArgs, arg.Words...)
 		}
 		words = words[len(arg.Words):]
