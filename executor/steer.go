@@ -97,7 +97,7 @@ func (r *Run) checkChange(ctx context.Context, c Change) (*ledger.Change, error)
 		} else if scheduler, err = (Config{}).scheduler(ctx, l); err != nil {
 			return err
 		}
-		requests, err = checkChangedTasks(l, change, c.Resources, scheduler)
+		requests, err = checkChangedTasks(l, change, scheduler)
 		return err
 	})
 	if t, tries := scheduler.(trier); tries && err == nil {
@@ -111,7 +111,7 @@ func (r *Run) checkChange(ctx context.Context, c Change) (*ledger.Change, error)
 }
 
 // checkChangedTasks also returns a request for each new kind of job.
-func checkChangedTasks(l *ledger.Ledger, change *ledger.Change, asked grid.Resources, scheduler grid.Scheduler) (requests []grid.Request, _ error) {
+func checkChangedTasks(l *ledger.Ledger, change *ledger.Change, scheduler grid.Scheduler) (requests []grid.Request, _ error) {
 	checked, shapes := map[*ledger.Settings]bool{}, map[ledger.Shape]bool{}
 	for t := range l.Changed(change) {
 		if checked[t.Settings] {
@@ -128,6 +128,7 @@ func checkChangedTasks(l *ledger.Ledger, change *ledger.Change, asked grid.Resou
 			return nil, errorf(ErrInvalid, "nothing was changed, because of task %q: %w", t.Name, err)
 		}
 		if r, knows := scheduler.(replacer); knows {
+			asked := change.Shape.Resources()
 			asked.SubmitArgs = task.Resources.SubmitArgs
 			if argument := r.Replacing(asked); argument != "" {
 				return nil, errorf(ErrInvalid, "nothing was changed, since task %q has the submit argument %q, which would win; "+
